@@ -209,4 +209,7 @@ def _show(built: "Built") -> None:
         output.answer(f"{size / 1e6:8.1f} MB {size / built.bytes:4.0%}  {name} {version}".rstrip())
     if described.modules:
         output.answer(f"\nUDFs can import {', '.join(described.modules)}.")
-    output.answer(f"\n{recipes.usage(built.artifact, described)}")
+    job = built.lock.contents.job
+    if job and built.verification and built.verification.output:
+        output.answer(f"\n{job.name} printed:\n\n{built.verification.output}")
+    output.answer(f"\n{recipes.usage(built.artifact, described, job)}")

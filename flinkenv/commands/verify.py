@@ -17,7 +17,7 @@ def command(
         Path | None, Option("--job", metavar="FILE", help="Also run your own job, to its end.")
     ] = None,
     docker: Annotated[
-        bool, Option("--docker", help="Run in containers with no Python, on a private network.")
+        bool, Option("--docker", help="Run in containers with no Python and no route out.")
     ] = False,
     base_image: Annotated[
         str,
@@ -74,3 +74,5 @@ def command(
     output.answer("  worker  " + ", ".join(f"{n} {v}" for n, v in sorted(result.versions.items())))
     output.answer(f"  jobs    {'; '.join(result.jobs)}")
     output.answer(f"  time    {result.seconds} s from submitting the canonical job to its result")
+    if result.output:
+        output.answer(f"\n{result.output}")

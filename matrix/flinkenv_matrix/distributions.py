@@ -1,5 +1,6 @@
 """Installs each pinned package once, into a cache entry that environments and archives share."""
 
+import functools
 import json
 import logging
 import os
@@ -11,10 +12,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from packaging.requirements import Requirement
+
 from flinkenv_matrix import cache, uv
 from flinkenv_matrix.conda import Interpreter
 from flinkenv_matrix.errors import InstallError
 from flinkenv_matrix.files import digest, sha256_of, walk_files
+from flinkenv_matrix.markers import applies, declared_by, name_of
 from flinkenv_matrix.parallel import parallel_map
 from flinkenv_matrix.resolver import JARS, Pin
 
@@ -50,6 +54,10 @@ class Distribution:
     @property
     def root(self) -> Path:
         return self.entry.path / "files"
+
+    @property
+    def dist_info(self) -> Path:
+        return next(self.root.glob(f"{SITE}*.dist-info"))
 
 
 def fetch_all(
@@ -101,6 +109,25 @@ def merge(distributions: Sequence[Distribution]) -> dict[str, Distribution]:
     return owners
 
 
+def needed_and_declared(
+    members: Sequence[Distribution], roots: Iterable[str], python: str
+) -> tuple[list[Distribution], bool]:
+    """The members that `roots` lead to, and whether every requirement on the way is met."""
+    by_name = {member.pin.name: member for member in members}
+    visited: set[tuple[str, str]] = set()
+    declared = True
+    pending = [root for root in map(Requirement, roots) if applies(root, python)]
+    for wanted in pending:
+        member = by_name.get(name_of(wanted))
+        if member is None or not wanted.specifier.contains(member.version, prereleases=True):
+            declared = False
+        for extra in ("", *wanted.extras):
+            if member and (member.pin.name, extra) not in visited:
+                visited.add((member.pin.name, extra))
+                pending += _requires(member.dist_info, python, extra)
+    return [member for member in members if (member.pin.name, "") in visited], declared
+
+
 def is_library_code(path: str) -> bool:
     strays = tuple(f"{SITE}{name}/" for name in ("tests", "test", "docs", "examples"))
     return path.startswith(SITE) and path.endswith((".py", ".so")) and not path.startswith(strays)
@@ -121,6 +148,11 @@ def build_variables() -> dict[str, str]:
         "LDSHARED": f"{cc} -pthread -shared",
         "LDCXXSHARED": f"{cxx} -pthread -shared",
     }
+
+
+@functools.cache
+def _requires(dist_info: Path, python: str, extra: str) -> list[Requirement]:
+    return list(declared_by((dist_info / "METADATA").read_bytes(), python, extra))
 
 
 def _install(

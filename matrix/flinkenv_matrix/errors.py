@@ -25,6 +25,10 @@ class ConflictError(FindingError):
     """No set of packages meets the requirements."""
 
 
+class NoWheelError(ConflictError):
+    """A package that is never compiled has no wheel for this Python."""
+
+
 class InstallError(FindingError):
     """A resolved package cannot be installed."""
 

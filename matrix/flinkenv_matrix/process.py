@@ -1,6 +1,7 @@
 """Starts every subprocess, and sees to it that none outlives the tool."""
 
 import contextlib
+import json
 import os
 import signal
 import subprocess
@@ -42,7 +43,7 @@ class _Reaper:
         self._lock = threading.Lock()
         self._process: subprocess.Popen[bytes] | None = None
 
-    def tell(self, line: str) -> None:
+    def tell(self, is_wanted: bool, item: int | str) -> None:
         with self._lock:
             if self._process is None:
                 script = Path(__file__).with_name("reaper.py")
@@ -55,7 +56,7 @@ class _Reaper:
                     start_new_session=True,
                 )
             assert self._process.stdin
-            self._process.stdin.write(f"{line}\n".encode())
+            self._process.stdin.write(f"{json.dumps([is_wanted, item])}\n".encode())
 
 
 _reaper = _Reaper()
@@ -93,13 +94,13 @@ def spawn(
     ) as child:
         try:
             _running.add(child.pid)
-            _reaper.tell(f"+{child.pid}")
+            _reaper.tell(True, child.pid)
             _raise_if_stopping()
             yield child
         finally:
             _kill_group(child.pid)
             _running.discard(child.pid)
-            _reaper.tell(f"-{child.pid}")
+            _reaper.tell(False, child.pid)
 
 
 def run(
@@ -118,6 +119,16 @@ def run(
             timed_out = waiter.is_alive()
         _raise_if_stopping()
         return Finished(child.returncode, read_tail(output), timed_out)
+
+
+@contextlib.contextmanager
+def removed_if_killed(path: Path) -> Iterator[Path]:
+    """For a half-written file or folder, which SIGKILL leaves no chance to remove."""
+    _reaper.tell(True, name := str(path.absolute()))
+    try:
+        yield path
+    finally:
+        _reaper.tell(False, name)
 
 
 def read_tail(file: IO[bytes]) -> str:

@@ -1,24 +1,33 @@
-"""Run as a script: ends the tool's process groups once the tool is gone, even after SIGKILL.
+"""Run as a script: cleans up once the tool is gone, even after SIGKILL.
 
-It reads `+PGID` and `-PGID` lines until the tool's end of the pipe closes.
+It reads JSON lines of `[is_wanted, item]` until the tool's end of the pipe closes. An item is a
+process group to end, or a path to remove.
 """
 
 import contextlib
+import json
 import os
+import shutil
 import signal
 import sys
 
 
 def main() -> None:
-    groups = set()
+    items = set()
     for line in sys.stdin:
-        if line.startswith("+"):
-            groups.add(int(line[1:]))
+        is_wanted, item = json.loads(line)
+        if is_wanted:
+            items.add(item)
         else:
-            groups.discard(int(line[1:]))
-    for group in groups:
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(group, signal.SIGKILL)
+            items.discard(item)
+    for item in sorted(items, key=lambda item: isinstance(item, str)):  # Writers go first.
+        with contextlib.suppress(OSError):
+            if isinstance(item, int):
+                os.killpg(item, signal.SIGKILL)
+            elif os.path.isdir(item):
+                shutil.rmtree(item)
+            else:
+                os.unlink(item)
 
 
 if __name__ == "__main__":

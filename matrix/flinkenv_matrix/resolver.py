@@ -12,7 +12,7 @@ from packaging.utils import canonicalize_name
 
 from flinkenv_matrix import cache, faults, uv
 from flinkenv_matrix.conda import Interpreter
-from flinkenv_matrix.errors import ConflictError
+from flinkenv_matrix.errors import ConflictError, NoWheelError
 from flinkenv_matrix.files import digest
 
 JARS = "apache-flink-libraries"
@@ -142,7 +142,8 @@ def _compile(request: Request, work: Path) -> str:
 def _conflict(output: str) -> ConflictError:
     reason = " ".join(re.sub(r"[\u2500-\u25ff\u00d7]", " ", output).split())
     reason = re.sub(r"^.*?No solution found when resolving dependencies:?( cause:)? ", "", reason)
-    return ConflictError(
+    kind = NoWheelError if "has no usable wheels" in reason else ConflictError
+    return kind(
         f"No set of packages fits: {reason[:600]}", "Loosen or remove one of the pins.", log=output
     )
 

@@ -55,7 +55,7 @@ def run_cell(cell: Cell, options: Options, jvm: SharedJvm, earlier: Mapping[Key,
         members = distributions.fetch_all(resolution.pins, python)
         roots = [f"apache-flink=={cell.flink}", *options.project.requirements]
         roots += [*AXIS_PACKAGES, *(Requirement(bound).name for bound in result.repairs)]
-        members, declared = cell_pins.needed_and_declared(members, roots, python)
+        members, declared = distributions.needed_and_declared(members, roots, python.version)
         result = replace(result, declared=declared, others=_other_pins(members))
 
         with cache.scratch() as work:

@@ -13,7 +13,6 @@ from flinkenv_matrix.releases import numbers
 if TYPE_CHECKING:
     from packaging.requirements import Requirement
 
-_WORKER = {"sys_platform": "linux", "platform_system": "Linux", "os_name": "posix"}
 _AXIS_FIXES = {
     "flink": "Pass it as --flink 1.20.",
     "python": "Pass it as --python 3.11.",
@@ -60,9 +59,10 @@ def parse_wishes(requirements: Iterable[str], flink: str, python: str) -> list[W
     """One wish a package, from the requirements whose markers hold for a worker on this Python."""
     specifiers: dict[str, list[str]] = {}
     for text in requirements:
+        from flinkenv_matrix.markers import applies  # Slow to import, and most calls have none.
+
         name, requirement = _parse(text)
-        worker = _WORKER | {"python_version": python, "python_full_version": f"{python}.99"}
-        if _applies(requirement, worker):
+        if applies(requirement, python):
             specifiers.setdefault(name, []).extend(sorted(map(str, requirement.specifier)))
     wishes = {name: Wish(name, ",".join(parts)) for name, parts in specifiers.items()}
     if (own := wishes.pop("apache-flink", None)) and not own.allows(flink):
@@ -71,15 +71,6 @@ def parse_wishes(requirements: Iterable[str], flink: str, python: str) -> list[W
             "Drop that requirement, or give its version to --flink.",
         )
     return list(wishes.values())
-
-
-def _applies(requirement: "Requirement", worker: dict[str, str]) -> bool:
-    try:
-        return requirement.marker is None or requirement.marker.evaluate(worker)
-    except (ValueError, KeyError) as error:
-        raise UsageError(
-            f"The marker of {requirement} cannot be evaluated: {error}", "Correct it, or drop it."
-        ) from None
 
 
 @functools.cache

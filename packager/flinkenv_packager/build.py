@@ -9,14 +9,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from flinkenv_matrix import cache, files
+from flinkenv_matrix import cache
 from flinkenv_matrix.conda import DEFAULT_GLIBC
 from flinkenv_packager import audit, exports, inputs, layouts, manifest, members, planning, write
 from flinkenv_packager import lock as locks
 from flinkenv_packager.image_context import BuiltImage
 from flinkenv_packager.layouts import Layout, Material
 from flinkenv_packager.lock import Contents, Lock
-from flinkenv_packager.manifest import Format, Manifest
+from flinkenv_packager.manifest import FOLDERS, Format, Manifest
 from flinkenv_packager.members import Part
 from flinkenv_packager.planning import Plan
 from flinkenv_packager.request import Request, check_contents, check_target
@@ -83,14 +83,14 @@ def build_here(request: Request) -> Built:
         audit.check_names(parts, _shipped_as(request), assumed)
 
         log.info("Writing %s", output.name)
-        aside = on_success.enter_context(write.replacing(output, format_))
+        aside = on_success.enter_context(write.replacing(output, is_folder=format_ in FOLDERS))
         written = write.artifact(parts, aside, format_, threads)
         audit.check_size(written.bytes, _shipped_as(request), assumed)
         side_files = _side_files(request, material, layout.lock, described, written.sha256)
 
         verification = _verify(aside, request, plan.lock) if request.verify else None
         for path, text in side_files.items():
-            on_success.enter_context(files.replacing(path)).write_text(text, encoding="utf-8")
+            on_success.enter_context(write.replacing(path)).write_text(text, encoding="utf-8")
     # Measuring a full cache takes longer than a warm build.
     cache.keep_within_limit(unless_within_seconds=900)
     return Built(output, *written, described, layout.lock, request.lock_file, verification)

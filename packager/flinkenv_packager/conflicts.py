@@ -10,8 +10,8 @@ from flinkenv_matrix import advice
 from flinkenv_matrix.advice import Advice
 from flinkenv_matrix.errors import ConflictError
 from flinkenv_matrix.faults import Fault
+from flinkenv_matrix.markers import name_of
 from flinkenv_matrix.resolver import Resolution
-from flinkenv_packager.inputs.model import name_of
 
 _RANGE = r"(?:[<>=!~]=?[\w.*+!]*[\w*],?)*(?<!,)"
 _DEPENDS = re.compile(
@@ -44,7 +44,7 @@ def explain(error: ConflictError, wanted: Sequence[Requirement], table: Advice) 
     else:
         is_missing = re.search("not found in|there (is|are) no version", error.cause)
         fix = "Check the name, the version and the index." if is_missing else error.fix
-        return ConflictError(error.cause, fix, log=error.log, id="requirements-conflict")
+        return type(error)(error.cause, fix, log=error.log, id="requirements-conflict")
     cause, fix = "\n".join(causes), "\n".join(fixes)
     return ConflictError(cause, fix, log=error.log, id="capped-requirement")
 

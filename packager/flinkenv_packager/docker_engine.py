@@ -81,7 +81,9 @@ class Engine:
     def private_network(self) -> str:
         """A network with no route out, and no port on the host."""
         name = f"flinkenv-{uuid.uuid4().hex[:12]}"
-        self.client.networks.create(name, internal=True, labels=self._labels)
+        # An internal network still leads to the host, unless the host has no address in it.
+        options = {"com.docker.network.bridge.inhibit_ipv4": "true"}
+        self.client.networks.create(name, internal=True, options=options, labels=self._labels)
         return name
 
     def create(

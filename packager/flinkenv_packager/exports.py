@@ -12,7 +12,7 @@ from flinkenv_matrix.conda import CondaPin
 from flinkenv_matrix.distributions import Distribution
 from flinkenv_matrix.files import sha256_of
 from flinkenv_matrix.resolver import JARS, Pin
-from flinkenv_packager import index, tree
+from flinkenv_packager import index
 from flinkenv_packager.lock import Lock
 from flinkenv_packager.manifest import Manifest
 from flinkenv_packager.planning import Plan
@@ -71,7 +71,7 @@ def _remote(pin: Pin, found: index.Package, lock: Lock, minor: str, folder: Path
             kept.pop("url", None)
             kept["path"] = os.path.relpath(unquote(address.path) or kept["path"], folder)
         else:
-            kept["url"] = index.public_url(kept["url"], lock.secrets)
+            kept["url"] = lock.public(kept["url"])
         return kept
 
     def is_locked(offer: Mapping[str, Any]) -> bool:
@@ -94,7 +94,7 @@ def _toml(value: object) -> str:
 def _package(package: Distribution) -> dict[str, Any]:
     name, version = package.pin.name, package.version
     purl = f"pkg:pypi/{name}@{quote(version)}"
-    metadata = (package.root / tree.dist_info(package) / "METADATA").read_text("utf-8", "replace")
+    metadata = (package.dist_info / "METADATA").read_text("utf-8", "replace")
     header = metadata.partition("\n\n")[0]
     expression = re.findall(r"^License-Expression: *(.+)", header, re.MULTILINE)
     named = re.findall(r"^Classifier: License :: (?:.* :: )?(.+)", header, re.MULTILINE)

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from docker.utils import parse_repository_tag
 
-from flinkenv_matrix import files
+from flinkenv_matrix import process
 from flinkenv_matrix.errors import FindingError, UsageError
 from flinkenv_matrix.releases import numbers, release
-from flinkenv_packager import artifact, docker_engine, image_context, verify
+from flinkenv_packager import artifact, docker_engine, image_context, verify, write
 from flinkenv_packager.base_image import Base, survey
 from flinkenv_packager.build import Built, build_on_linux
 from flinkenv_packager.docker_engine import Engine
@@ -28,6 +28,7 @@ def build_image(request: Request, wanted: ImageRequest) -> Built:
         needs_docker = request.verify or not wanted.context
         engine = stack.enter_context(docker_engine.connect()) if needs_docker else None
         work = Path(stack.enter_context(tempfile.TemporaryDirectory())).resolve()
+        stack.enter_context(process.removed_if_killed(work))
         built = build_on_linux(_as_archive(request, wanted, work, stack))
         flink = release(built.manifest.flink)
         base_name = wanted.base or image_context.official_image(flink)
@@ -47,7 +48,7 @@ def _as_archive(
     request: Request, wanted: ImageRequest, work: Path, on_success: contextlib.ExitStack
 ) -> Request:
     def aside(path: Path) -> Path:
-        return on_success.enter_context(files.replacing(path))
+        return on_success.enter_context(write.replacing(path))
 
     return replace(
         request,

@@ -54,8 +54,7 @@ class Material:
 
     def needed_by(self, roots: Sequence[str], *, without: str = "") -> list[Distribution]:
         among = [package for package in self.installed if package.pin.name != without]
-        names = tree.closure(roots, among, self.plan.lock.python)
-        return [package for package in among if package.pin.name in names]
+        return distributions.needed_and_declared(among, roots, self.plan.lock.python)[0]
 
 
 def fetch(plan: Plan, format_: Format, outputs: Collection[Path], threads: int) -> Material:

@@ -11,7 +11,7 @@ from typing import Any
 from flinkenv_matrix.conda import CondaPin
 from flinkenv_matrix.errors import UsageError
 from flinkenv_matrix.resolver import Pin
-from flinkenv_packager.index import public_url
+from flinkenv_packager import index
 from flinkenv_packager.inputs.model import Index, read_text
 from flinkenv_packager.manifest import conda_pins_from_json, pin_from_json, text_of, texts
 
@@ -68,6 +68,9 @@ class Lock:
     def versions(self) -> dict[str, str]:
         return {pin.name: pin.version for pin in self.pins}
 
+    def public(self, url: str) -> str:
+        return index.public_url(url, index.secret_values(self.indexes, self.secrets))
+
 
 def render(lock: Lock, folder: Path) -> str:
     """Paths are relative to `folder`, where the lock will lie, so that it moves with a project."""
@@ -76,13 +79,13 @@ def render(lock: Lock, folder: Path) -> str:
         return os.path.relpath(Path(path).parent.resolve() / Path(path).name, folder.resolve())
 
     def pin_json(pin: Pin) -> dict[str, object]:
-        origin = {"url": public_url(pin.direct, lock.secrets)} if pin.direct else {}
+        origin = {"url": lock.public(pin.direct)} if pin.direct else {}
         origin = {"path": relative(lock.sources[pin.name])} if pin.name in lock.sources else origin
         return {"name": pin.name, "version": pin.version, **origin, "hashes": pin.hashes}
 
     stored = {"schema": SCHEMA, **asdict(lock), "pins": [pin_json(pin) for pin in lock.pins]}
     stored["indexes"] = [
-        (option, relative(value) if value.startswith("/") else public_url(value))
+        (option, relative(value) if value.startswith("/") else lock.public(value))
         for option, value in dict.fromkeys(lock.indexes)
     ]
     del stored["sources"]

@@ -11,12 +11,14 @@ from packaging.specifiers import SpecifierSet
 
 from flinkenv_matrix import conda, resolver, results
 from flinkenv_matrix.conda import DEFAULT_GLIBC, Interpreter
-from flinkenv_matrix.errors import ConflictError, UsageError
+from flinkenv_matrix.errors import ConflictError, NoWheelError, UsageError
+from flinkenv_matrix.markers import applies, name_of
+from flinkenv_matrix.redact import keep_secret, path_tokens
 from flinkenv_matrix.releases import Release, is_version_of, release
 from flinkenv_matrix.resolver import Pin, Request, Resolution
 from flinkenv_matrix.results import Result
 from flinkenv_packager import conflicts, index, solving, target
-from flinkenv_packager.inputs.model import Inputs, applies, asked_for, name_of
+from flinkenv_packager.inputs.model import Inputs, asked_for
 from flinkenv_packager.local_wheels import LocalWheel, wheel_of
 from flinkenv_packager.lock import Lock, Repair
 from flinkenv_packager.target import FLINK
@@ -54,6 +56,8 @@ def plan(
     chosen = target.flink_release(inputs, flink, python)
     interpreter = target.interpreter(inputs, chosen, python, glibc)
     env = index.variables(inputs.indexes)
+    if any(path_tokens(address) for _, address in inputs.indexes):
+        log.info("An index's path seems to hold a token; the lock has ${%s}", index.TOKEN_VARIABLE)
     table = results.published([chosen.line])
     start = _starting_pins(table, chosen, interpreter.minor)
     _refuse_machine(machine or platform.machine(), start, interpreter, env)
@@ -71,8 +75,8 @@ def plan(
     limits = [*wanted, *(r for r in inputs.constraints if applies(r, interpreter.version))]
     try:
         request, resolution = solving.resolve(request, limits, table, chosen, allow_undeclared)
-    except ConflictError as conflict:
-        if python or "has no usable wheels" not in conflict.cause:
+    except NoWheelError as conflict:
+        if python:
             raise
         # Nobody asked for this Python, and an old pin may have wheels for the one before.
         older = replace(inputs, python=(*inputs.python, SpecifierSet(f"<{interpreter.minor}")))
@@ -122,6 +126,8 @@ def replan(lock: Lock, inputs: Inputs, **flags: str) -> Plan:
     )
     # A variable may be unset: a warm cache needs no token.
     env = index.variables(inputs.indexes or lock.indexes, os.path.expandvars)
+    for name in lock.secrets:
+        keep_secret(os.environ.get(name, ""))
     wheels = {
         name: wheel_of(path, python, env, lock.builders.get(name, ""))
         for name, path in lock.sources.items()

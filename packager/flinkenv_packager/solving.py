@@ -10,11 +10,12 @@ from packaging.requirements import Requirement
 
 from flinkenv_matrix import advice, resolver
 from flinkenv_matrix.errors import ConflictError
+from flinkenv_matrix.markers import name_of
 from flinkenv_matrix.releases import Release
 from flinkenv_matrix.resolver import Request, Resolution
 from flinkenv_matrix.results import AXIS_PACKAGES, Result
 from flinkenv_packager import conflicts, index
-from flinkenv_packager.inputs.model import asked_for, name_of
+from flinkenv_packager.inputs.model import asked_for
 
 log = logging.getLogger("flinkenv")
 

@@ -10,8 +10,9 @@ from packaging.specifiers import SpecifierSet
 from flinkenv_matrix import conda, releases
 from flinkenv_matrix.conda import Interpreter
 from flinkenv_matrix.errors import ConflictError, UsageError
+from flinkenv_matrix.markers import applies, name_of
 from flinkenv_matrix.releases import Release, minor_of, numbers
-from flinkenv_packager.inputs.model import Inputs, applies, name_of
+from flinkenv_packager.inputs.model import Inputs
 
 log = logging.getLogger("flinkenv")
 

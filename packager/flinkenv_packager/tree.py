@@ -2,10 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-
-from packaging.requirements import InvalidRequirement, Requirement
 
 from flinkenv_matrix import conda, distributions
 from flinkenv_matrix.conda import Interpreter
@@ -14,7 +12,6 @@ from flinkenv_matrix.files import walk_files
 from flinkenv_matrix.resolver import JARS
 from flinkenv_packager import members
 from flinkenv_packager.derived import derive
-from flinkenv_packager.inputs.model import applies, name_of
 from flinkenv_packager.members import Member, Part
 
 INTERPRETER = "python"
@@ -121,38 +118,11 @@ def jars_metadata(site: str, version: str) -> Member:
     )
 
 
-def closure(roots: Iterable[str], installed: Sequence[Distribution], python: str) -> set[str]:
-    """The names of the installed packages that these requirements lead to."""
-    by_name = {package.pin.name: package for package in installed}
-    queue, seen = [Requirement(text) for text in roots], set()
-    for wanted in queue:
-        for extra in ("", *wanted.extras):
-            if name_of(wanted) in by_name and (name_of(wanted), extra) not in seen:
-                seen.add((name_of(wanted), extra))
-                declared = _dependencies(by_name[name_of(wanted)], with_extras=bool(extra))
-                queue += [r for r in declared if applies(r, python, extra)]
-    return {name for name, _ in seen}
-
-
 def builder(package: Distribution) -> str:
     """The pin of the back end that made its wheel, if the wheel tells."""
-    described = (package.root / dist_info(package) / "WHEEL").read_text("utf-8", "replace")
+    described = (package.dist_info / "WHEEL").read_text("utf-8", "replace")
     found = re.search(r"^Generator: ([\w-]+) \(?([\d.]+)\)?$", described, re.MULTILINE)
     return f"{_BACK_ENDS.get(found[1], found[1])}=={found[2]}" if found else ""
-
-
-def dist_info(package: Distribution) -> str:
-    return next(n for n in package.files if re.fullmatch(rf"{SITE}[^/]+-info/METADATA", n))[:-8]
-
-
-def _dependencies(package: Distribution, with_extras: bool) -> Iterable[Requirement]:
-    text = (package.root / dist_info(package) / "METADATA").read_text("utf-8", "replace")
-    for line in re.findall(r"^Requires-Dist:(.*)", text.partition("\n\n")[0], re.MULTILINE):
-        if with_extras or "extra ==" not in line or " or " in line:
-            try:
-                yield Requirement(line)
-            except InvalidRequirement:  # Old packages have ranges that only installers still take.
-                yield Requirement(re.split(r"[^\w.-]", line.strip())[0])
 
 
 def _relocated(member: Member) -> Member:

@@ -29,6 +29,8 @@ log = logging.getLogger("flinkenv")
 
 DEFAULT_TIMEOUT = 600
 _CANONICAL = "The canonical job"
+_CLIENT_CHATTER = re.compile("Picked up JAVA_|Job has been submitted|WARNING: |SLF4J")
+_SHOWN_LINES = 40
 
 Mode = Literal["standalone", "docker", "cluster"]
 
@@ -44,6 +46,7 @@ class Verification:
     hosts: tuple[str, ...]  # Those whose workers reported.
     host_libraries: tuple[str, ...]  # The shared libraries that were not the artifact's.
     jobs: tuple[str, ...]  # What was run, in order.
+    output: str = ""  # The end of what the user's own job printed.
 
 
 @dataclass(frozen=True)
@@ -185,6 +188,7 @@ def _run_jobs(
         report, libraries = _judge(
             _CANONICAL, found, cluster, done, checks, on_this_machine=mode == "standalone"
         )
+        printed = ""
         if checks.job:
             log.info("Running %s", checks.job.name)
             own = run(cluster, submitter.of(checks.job), checks.timeout)
@@ -195,6 +199,8 @@ def _run_jobs(
                     "Have it call execute(), execute_insert() or collect().",
                     log=own.client.output,
                 )
+            lines = own.client.output.splitlines()
+            printed = "\n".join([x for x in lines if not _CLIENT_CHATTER.match(x)][-_SHOWN_LINES:])
     return Verification(
         mode,
         where,
@@ -203,6 +209,7 @@ def _run_jobs(
         hosts=tuple(sorted({worker["host"] for worker in report.workers})),
         host_libraries=libraries,
         jobs=("canonical", *([checks.job.name] if checks.job else [])),
+        output=printed,
     )
 
 

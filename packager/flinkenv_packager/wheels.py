@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from flinkenv_matrix.distributions import SCRIPT_HEADER, SITE, Distribution
-from flinkenv_packager import includes, members, tree, write
+from flinkenv_packager import includes, members, write
 from flinkenv_packager.manifest import WHEELHOUSE_REQUIREMENTS, WHEELHOUSE_WHEELS
 from flinkenv_packager.members import Member, Part
 
@@ -39,7 +39,7 @@ def house(
 
 
 def _of(part: Part, package: Distribution) -> Part:
-    info = tree.dist_info(package).removeprefix(SITE).rstrip("/")
+    info = package.dist_info.name
     data = info.removesuffix("dist-info") + "data"
     files = []
     for member in part.members:
@@ -54,7 +54,7 @@ def _of(part: Part, package: Distribution) -> Part:
             files.append(
                 member._replace(path=places.get(f"{folder}/", f"{data}/data/{member.path}"))
             )
-    described = (package.root / SITE / info / "WHEEL").read_text("utf-8")
+    described = (package.dist_info / "WHEEL").read_text("utf-8")
     tags = [tag.split("-") for tag in re.findall(r"^Tag: *(\S+)", described, re.MULTILINE)]
     tag = "-".join(".".join(sorted(set(column))) for column in zip(*tags, strict=True))
     name = f"{package.pin.name.replace('-', '_')}-{package.version}-{tag}.whl"

@@ -7,11 +7,10 @@ import os
 import shutil
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from flinkenv_matrix import cache, files
+from flinkenv_matrix import cache, files, process
 from flinkenv_matrix.parallel import parallel_map
 from flinkenv_packager import tar_format, zip_format
 from flinkenv_packager.derived import derive
@@ -39,9 +38,12 @@ def for_each(function: Callable[[Part], Value], parts: Sequence[Part], threads: 
     return [value for _, value in sorted(zip(order, values, strict=True), key=lambda p: p[0])]
 
 
-def replacing(path: Path, format_: Format) -> AbstractContextManager[Path]:
+@contextlib.contextmanager
+def replacing(path: Path, *, is_folder: bool = False) -> Iterator[Path]:
     """Yields a path beside `path`, which takes its place only if the block succeeds."""
-    return _replacing_folder(path.resolve()) if format_ in FOLDERS else files.replacing(path)
+    swap = _replacing_folder(path.resolve()) if is_folder else files.replacing(path)
+    with contextlib.ExitStack() as watched, swap as aside:
+        yield watched.enter_context(process.removed_if_killed(aside))
 
 
 def artifact(parts: Sequence[Part], path: Path, format_: Format, threads: int) -> Written:
@@ -111,6 +113,8 @@ def _replacing_folder(path: Path) -> Iterator[Path]:
         if path.exists():
             path.rename(old)
         aside.rename(path)
+        if old.exists():
+            old.rename(aside)  # Under that name it is removed even after SIGKILL.
     finally:
         if old.exists() and not path.exists():
             old.rename(path)

@@ -20,16 +20,21 @@ def test_an_archive_runs_on_a_base_with_no_python_java_or_flink(archive):
     assert result["versions"]["flink"] == samples.FLINK
 
 
-@pytest.mark.extended
 def test_the_users_job_runs_on_a_flink_image_and_has_no_route_out(archive):
-    body = """routes = [line.split()[1] for line in open("/proc/net/route")]
-    assert "00000000" not in routes, "There is a default route."
+    # Engines before 25 give containers a gateway all the same. Nobody may have its address.
+    body = """import errno, socket
+    for _, destination, gateway, *_ in map(str.split, open("/proc/net/route")):
+        if destination == "00000000":
+            address = socket.inet_ntoa(bytes.fromhex(gateway)[::-1]), 9
+            outcome = socket.socket().connect_ex(address)
+            assert outcome == errno.EHOSTUNREACH, "The network's gateway answers."
     return helpers.label(n)"""
     job = samples.job("job.py", body=body, end=samples.DETACHES)
 
     result = flinkenv_json("verify", archive, "--base-image", stand_ins.flink(), "--job", job)
 
     assert result["jobs"] == ["canonical", "job.py"]
+    assert result["hosts"] == ["taskmanager-1", "taskmanager-2"]
     assert "libjemalloc.so.2" in result["host_libraries"]
 
 

@@ -5,9 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from flinkenv_matrix.errors import UsageError
+from flinkenv_matrix.markers import applies
 from flinkenv_packager import index, inputs
 from flinkenv_packager.inputs import requirements_txt
-from flinkenv_packager.inputs.model import MAX_FILE_BYTES, Index, Local, applies
+from flinkenv_packager.inputs.model import MAX_FILE_BYTES, Index, Local
 from packager.samples import CASES, wheel, write
 
 CLEAN = "apache-flink==1.20.5\npandas[excel]>=2\nsix; python_version < '3.10'\n"

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from flinkenv_matrix import redact
 from flinkenv_matrix.conda import CondaPin
 from flinkenv_matrix.errors import UsageError
 from flinkenv_matrix.resolver import Pin
@@ -153,7 +154,7 @@ def test_what_is_no_lock_is_refused(text):
     ],
 )
 def test_a_lock_holds_no_credential(url, stored):
-    assert index.public_url(url) == stored
+    assert index.public_url(url, {}) == stored
 
 
 def test_a_token_in_an_addresss_path_stays_a_variable(monkeypatch):
@@ -165,6 +166,30 @@ def test_a_token_in_an_addresss_path_stays_a_variable(monkeypatch):
     stored = lock.render(replace(LOCK, pins=(pin,), secrets=wanted.secrets), Path())
     assert "t0ken" in pin.direct
     assert "https://a.example/${TOKEN}/x.whl" in stored
+    assert redact.without_credentials(f"No {pin.direct}") == "No https://a.example/****/x.whl"
+
+
+@pytest.mark.parametrize(
+    ("folder", "is_token"),
+    [
+        ("Xk3PqZ9fLm2RtW7b", True),
+        ("aBxYqLmNpRsTuVwZ", True),
+        ("ab-0f8fad5b-d9cb-469f-a165-70867728950e", True),
+        ("9f86d081884c7d659a2feaa0c55ad015a3bf4f1b2b0b822c", True),
+        ("pypi-remote-cache-v2", False),
+        ("MyCompanyPackages2024", False),
+        ("python3_k8s_PROD_east1", False),
+    ],
+)
+def test_a_token_typed_into_an_indexs_path_reaches_no_lock_or_log(folder, is_token):
+    url = f"https://a.example/{folder}/simple"
+    stored = lock.render(replace(LOCK, indexes=(inputs.model.Index("index-url", url),)), Path())
+    assert ("https://a.example/${FLINKENV_INDEX_TOKEN}/simple" if is_token else url) in stored
+    assert (folder in redact.without_credentials(f"Failed to fetch `{url}/six/`")) != is_token
+
+
+def test_a_short_user_name_does_not_garble_addresses():
+    assert index.public_url("https://home.example/a", {"me": "USER"}) == "https://home.example/a"
 
 
 @pytest.mark.parametrize(

@@ -6,10 +6,11 @@ from pathlib import Path
 from flinkenv_matrix import distributions, resolver
 from flinkenv_matrix.conda import DEFAULT_GLIBC
 from flinkenv_matrix.errors import FindingError, FlinkenvError, UsageError
+from flinkenv_matrix.markers import applies
 from flinkenv_matrix.resolver import JARS, Request, Resolution
 from flinkenv_packager import inputs, lock, planning
 from flinkenv_packager.doctor.report import Finding, Report, Target
-from flinkenv_packager.inputs.model import Inputs, applies
+from flinkenv_packager.inputs.model import Inputs
 from flinkenv_packager.planning import Plan
 
 log = logging.getLogger("flinkenv")

@@ -3,16 +3,13 @@
 import re
 from collections.abc import Iterator, Mapping
 
-from packaging.metadata import parse_email
-from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from flinkenv_matrix.distributions import SITE, is_library_code
-from flinkenv_matrix.errors import UsageError
+from flinkenv_matrix.markers import declared_by, name_of
 from flinkenv_matrix.resolver import JARS
 from flinkenv_packager.archive_layout import Layout
 from flinkenv_packager.doctor.report import Finding, Severity, known, listed
-from flinkenv_packager.inputs.model import applies, name_of
 
 # A worker cannot start, or cannot run a pandas UDF, without these.
 _ESSENTIAL = (
@@ -86,7 +83,7 @@ def _unmet(
 ) -> Iterator[Finding]:
     essential, absent, outside = list[str](), list[str](), list[str]()
     for owner, text in sorted(metadata.items()):
-        for wanted in _requirements(text, python):
+        for wanted in declared_by(text, python) if python else ():
             name = name_of(wanted)
             line = f"{owner} {packages.get(owner, '')} requires {name}{wanted.specifier}"
             if name not in packages and name != JARS:
@@ -103,13 +100,3 @@ def _unmet(
             "Such a set may work all the same: go by the table's verdict, or by `flinkenv verify`."
         )
         yield Finding("undeclared", "warning", f"{outside[0]}.", fix, listed(outside))
-
-
-def _requirements(metadata: bytes, python: str) -> Iterator[Requirement]:
-    headers = metadata.partition(b"\n\n")[0]
-    for text in parse_email(headers)[0].get("requires_dist", []) if python else ():
-        try:
-            if applies(wanted := Requirement(text), python):
-                yield wanted
-        except (InvalidRequirement, UsageError, RecursionError):
-            continue  # Old packages have specifiers that are no longer valid.

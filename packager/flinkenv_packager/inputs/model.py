@@ -11,10 +11,10 @@ from urllib.parse import unquote, urlsplit
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
-from packaging.utils import canonicalize_name
 
 from flinkenv_matrix.errors import UsageError
-from flinkenv_matrix.redact import without_credentials
+from flinkenv_matrix.markers import name_of
+from flinkenv_matrix.redact import keep_secret, without_credentials
 
 MAX_FILE_BYTES = 10 << 20
 MAX_REQUIREMENT_LENGTH = 2000
@@ -54,39 +54,11 @@ def merged(parts: Iterable[Inputs]) -> Inputs:
     return Inputs(*(tuple(item for part in parts for item in getattr(part, n)) for n in names))
 
 
-def name_of(requirement: Requirement) -> str:
-    return canonicalize_name(requirement.name)
-
-
 def asked_for(requirements: Sequence[Requirement]) -> tuple[str, ...]:
     """Without addresses, which the pins have."""
     extras = [f"[{','.join(sorted(r.extras))}]" if r.extras else "" for r in requirements]
     pairs = zip(requirements, extras, strict=True)
     return tuple(sorted({f"{name_of(r)}{named}{r.specifier}" for r, named in pairs}))
-
-
-def applies(requirement: Requirement, python: str, extra: str = "") -> bool:
-    """Whether its marker holds for a worker on this Python, given as 3.11 or 3.11.9."""
-    if requirement.marker is None:
-        return True
-    major, minor, patch, *_ = (*python.split("."), "99")
-    worker = {
-        "python_version": f"{major}.{minor}",
-        "python_full_version": f"{major}.{minor}.{patch}",
-        "implementation_version": f"{major}.{minor}.{patch}",
-        "implementation_name": "cpython",
-        "platform_python_implementation": "CPython",
-        "sys_platform": "linux",
-        "platform_system": "Linux",
-        "os_name": "posix",
-        "extra": extra,
-    }
-    try:
-        return requirement.marker.evaluate(worker)
-    except (ValueError, KeyError) as error:
-        raise UsageError(
-            f"The marker of {requirement.name} cannot be evaluated: {error}", "Correct it."
-        ) from None
 
 
 def read_text(path: Path) -> str:
@@ -109,6 +81,7 @@ def with_variables(text: str) -> str:
     def value(found: re.Match[str]) -> str:
         if found[1] not in os.environ:
             raise UsageError(f"The dependencies use {found[0]}, which is not set.", "Set it.")
+        keep_secret(os.environ[found[1]])
         return os.environ[found[1]]
 
     return re.sub(r"\$\{(\w+)\}", value, text)

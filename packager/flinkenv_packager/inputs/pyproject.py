@@ -10,6 +10,7 @@ from typing import Any
 from packaging.utils import canonicalize_name
 
 from flinkenv_matrix.errors import UsageError
+from flinkenv_matrix.markers import name_of
 from flinkenv_packager.inputs import model
 from flinkenv_packager.inputs.model import Index, Inputs, Local
 
@@ -87,7 +88,7 @@ def _with_extras(
             raise UsageError(
                 f"{path} has no extra or group {name!r}.", f"It has {', '.join(offered) or 'none'}."
             )
-        own = [r for r in offered[name].requirements if model.name_of(r) == own_name]
+        own = [r for r in offered[name].requirements if name_of(r) == own_name]
         queue += sorted({canonicalize_name(e) for r in own for e in r.extras} - set(queue))
         others = tuple(r for r in offered[name].requirements if r not in own)
         parts.append(replace(offered[name], requirements=others))
@@ -95,13 +96,13 @@ def _with_extras(
 
 
 def _flink_in(inputs: Inputs) -> tuple[str, ...]:
-    return tuple(str(r) for r in inputs.requirements if model.name_of(r) == "apache-flink")
+    return tuple(str(r) for r in inputs.requirements if name_of(r) == "apache-flink")
 
 
 def _from_source(inputs: Inputs, sources: Mapping[Any, Any], path: Path) -> Inputs:
     """Ignoring a source would ship whatever the public index has under that name."""
     for wanted in inputs.requirements:
-        source = sources.get(model.name_of(wanted), {})
+        source = sources.get(name_of(wanted), {})
         if isinstance(source, list) or source.get("workspace"):
             raise UsageError(
                 f"{path}: the source of {wanted.name} is one that only uv can follow.",

@@ -50,14 +50,14 @@ def recipe(artifact: Artifact, target: Target, job: Path | None = None, image: s
     return write(Deployment(artifact, job or Path("" if target == "sql" else DEFAULT_JOB), tag))
 
 
-def usage(path: Path, described: Manifest) -> str:
+def usage(path: Path, described: Manifest, job: Path | None = None) -> str:
     """What `build` prints: the `flink run` command, and the lines for Python code."""
     artifact = described_by(described, path)
     if artifact.kind == "aws":
         properties = "".join(f"\n  {k} = {v}" for k, v in described.runtime_properties.items())
         return f"Set these runtime properties, in the group {AWS_PROPERTY_GROUP}:{properties}"
     try:
-        command, code = recipe(artifact, "standalone"), recipe(artifact, "python")
+        command, code = recipe(artifact, "standalone", job), recipe(artifact, "python")
     except UsageError as error:
         return str(error)
     return f"Submit a job with it:\n\n{command}\n\nOr, in the job's code:\n\n{code}"
