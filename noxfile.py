@@ -75,11 +75,13 @@ def discover(session: nox.Session) -> None:
     from flinkenv_matrix import discovery
 
     discovery.refresh()
+    # In a new process, since this one has read the old releases.
+    python(session, "-c", "from flinkenv_matrix import discovery; discovery.refresh_caps()")
 
 
 @task
 def benchmark(session: nox.Session) -> None:
-    """Run a script of benchmarks/: `-- cells`, `-- archives`, `-- shared_jvm`."""
+    """Run a script of benchmarks/: cells, archives, commands, diagnosis or shared_jvm."""
     name, *arguments = session.posargs or ["cells"]
     python(session, f"benchmarks/{name}.py", *arguments)
 

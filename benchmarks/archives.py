@@ -8,18 +8,16 @@ second run with the same --work starts warm. Every timed build adds a package th
 
 import argparse
 import contextlib
-import os
 import random
 import shutil
 import statistics
-import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from timing import Cost, measure
 from uv import find_uv_bin
 
 from flinkenv_matrix import process
@@ -39,13 +37,6 @@ ADDITIONS = """tenacity cachetools humanize tabulate toolz more-itertools sorted
 
 
 @dataclass(frozen=True)
-class Cost:
-    seconds: float
-    cpu: float
-    peak_mb: float
-
-
-@dataclass(frozen=True)
 class Bench:
     work: Path
     conda_pack: Path
@@ -57,17 +48,7 @@ class Bench:
             "MAMBA_ROOT_PREFIX": self.work / "mamba",
             "CONDA_PKGS_DIRS": self.work / "mamba/pkgs",
         }
-        env = process.clean_environment(**caches)
-        started, cpu, peak = time.monotonic(), 0.0, 0
-        for command in commands:
-            with open(self.work / "log", "w") as log:
-                words = list(map(str, command))
-                child = subprocess.Popen(words, env=env, cwd=self.work, stdout=log, stderr=log)
-                _, status, usage = os.wait4(child.pid, 0)
-            if status:
-                sys.exit(f"{words} failed:\n{(self.work / 'log').read_text()[-3000:]}")
-            cpu, peak = cpu + usage.ru_utime + usage.ru_stime, max(peak, usage.ru_maxrss)
-        return Cost(time.monotonic() - started, cpu, peak / 1000)
+        return measure(*commands, env=process.clean_environment(**caches), cwd=self.work)
 
     def ours(self, flink: str, requirements: Sequence[str], output: str) -> Cost:
         target = ["--flink", flink, "--python", PYTHON, "--jobs=2", "--no-verify", "-o", output]

@@ -4,31 +4,20 @@ python benchmarks/diagnosis.py [ARCHIVE]...
 """
 
 import json
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 from isal import igzip
+from timing import Cost, measure
 
 LOGS = Path(__file__).parents[1] / "tests" / "diagnosis" / "logs"
 FLINKENV = (sys.executable, "-m", "flinkenv")
 SIZE = 10**9
 
 
-def measure(*command: str | Path) -> tuple[str, bytes]:
-    started = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as child:
-        assert child.stdout
-        output = child.stdout.read(4096)
-        while child.stdout.read(1 << 16):
-            pass
-        usage = os.wait4(child.pid, 0)[2]
-    cpu = usage.ru_utime + usage.ru_stime
-    wall = time.perf_counter() - started
-    return f"{wall:5.1f} s, {cpu:5.1f} CPU s, {usage.ru_maxrss / 1024:3.0f} MiB", output
+def told(cost: Cost) -> str:
+    return f"{cost.seconds:5.1f} s, {cost.cpu:5.1f} CPU s, {cost.peak_mb:3.0f} MB"
 
 
 def as_json_lines(text: str) -> str:
@@ -52,18 +41,17 @@ def main() -> None:
         for filler in ("healthy.taskmanager.log", "udf-raised.taskmanager.log"):
             with tempfile.TemporaryDirectory() as folder:
                 write_log(path := Path(folder, name), filler)
-                ours, output = measure(*FLINKENV, "explain", path)
-                assert b"[glibc-too-old]" in output, output
-                plain, _ = measure("zgrep", "-cE", "Error|Exception", path)
-                print(f"{name:13} of {filler:27} explain {ours} | zgrep {plain}", flush=True)
+                ours = measure([*FLINKENV, "explain", path])
+                assert "[glibc-too-old]" in ours.output, ours.output
+                plain = measure(["zgrep", "-cE", "Error|Exception", path])
+                print(f"{name:13} of {filler:27} explain {told(ours)} | zgrep {told(plain)}")
     for archive in map(Path, sys.argv[1:]):
-        ours, _ = measure(*FLINKENV, "doctor", archive)
-        plain, _ = measure(
-            *(("unzip", "-tq") if archive.suffix == ".zip" else ("tar", "-tf")), archive
+        ours = measure([*FLINKENV, "doctor", archive])
+        plain = measure(
+            [*(("unzip", "-tq") if archive.suffix == ".zip" else ("tar", "-tf")), archive]
         )
-        print(
-            f"{archive.name}, {archive.stat().st_size / 1e6:.0f} MB: doctor {ours} | read {plain}"
-        )
+        size = f"{archive.stat().st_size / 1e6:.0f} MB"
+        print(f"{archive.name}, {size}: doctor {told(ours)} | read {told(plain)}")
 
 
 if __name__ == "__main__":

@@ -1,13 +1,13 @@
 """Runs the cells of nox sessions, judges each session, and prints the table at the end."""
 
 import argparse
-import functools
+from dataclasses import replace
 
 from flinkenv import output, terminal
-from flinkenv_matrix import project, results
+from flinkenv_matrix import results
 from flinkenv_matrix.cells import Cell
 from flinkenv_matrix.regression import is_regression
-from flinkenv_matrix.run_cell import DEFAULT_TIMEOUT, Options
+from flinkenv_matrix.run_cell import Options
 from flinkenv_matrix.runner import Runner
 from flinkenv_matrix.settings import Settings
 
@@ -16,18 +16,13 @@ class Host:
     def __init__(self, configured: Settings, flags: argparse.Namespace, only_regressions: bool):
         output.show_progress()
         self._suite = flags.suite
-        self._options = functools.partial(
-            Options,
-            fresh_jvm=flags.fresh_jvm,
-            timeout=flags.timeout or configured.timeout or DEFAULT_TIMEOUT,
-            project=project.from_settings(configured),
-        )
+        self._options = Options.of(configured, fresh_jvm=flags.fresh_jvm, timeout=flags.timeout)
         self._published = results.published() if only_regressions else None
         self._runner = Runner(flags.results or configured.results_folder, rerun=flags.rerun)
         self._found: list[results.Result] = []
 
     def run(self, cell: Cell, suite: str) -> tuple[bool, str]:
-        result, line = self._runner.run(cell, self._options(suite=self._suite or suite))
+        result, line = self._runner.run(cell, replace(self._options, suite=self._suite or suite))
         self._found.append(result)
         line = output.printable(line)
         if result.outcome == "pass":

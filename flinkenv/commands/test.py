@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -6,7 +7,7 @@ import typer
 from typer import Option
 
 from flinkenv import options, output, terminal
-from flinkenv_matrix import cells, plan, project, results, runner, settings
+from flinkenv_matrix import cells, plan, results, runner, settings
 from flinkenv_matrix.errors import FindingError, MachineError, UsageError
 from flinkenv_matrix.run_cell import DEFAULT_TIMEOUT, Options
 
@@ -60,10 +61,9 @@ def command(
         suites = {p.cell: suite or p.suite for p in plan.select(axes, plain=plain)}
     else:
         suites = dict.fromkeys(cells.cross(**axes, plain=plain), suite or configured.suite)
-    team = project.from_settings(configured)
-    limit = timeout or configured.timeout or DEFAULT_TIMEOUT
+    common = Options.of(configured, fresh_jvm=fresh_jvm, timeout=timeout)
     chosen = runner.shard(list(suites), *_parse_shard(shard)) if shard else list(suites)
-    work = {cell: Options(suites[cell], fresh_jvm, limit, team) for cell in chosen}
+    work = {cell: replace(common, suite=suites[cell]) for cell in chosen}
 
     output.tell(f"Running {len(work)} cell{'s' * (len(work) != 1)}.")
     with runner.Runner(folder or configured.results_folder, rerun=rerun) as matrix:

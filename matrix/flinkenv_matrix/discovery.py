@@ -7,10 +7,16 @@ import tomllib
 from collections.abc import Iterable
 from typing import Any
 
-from flinkenv_matrix import files, process, uv
+from packaging.metadata import parse_email
+from packaging.requirements import Requirement
+
+from flinkenv_matrix import conda, distributions, files, process, uv
 from flinkenv_matrix.parallel import parallel_map
-from flinkenv_matrix.releases import minor_of, numbers
+from flinkenv_matrix.plan import published_matrix
+from flinkenv_matrix.releases import minor_of, numbers, release
+from flinkenv_matrix.resolver import Request, resolve_today
 from flinkenv_matrix.resources import DATA
+from flinkenv_matrix.results import AXIS_PACKAGES
 
 _OLDEST = {"pandas": (0, 23), "pyarrow": (0, 14)}  # A step below Flink 1.11's ranges.
 _PLATFORMS = (
@@ -47,6 +53,27 @@ def refresh() -> None:
         for name in _OLDEST
     }
     files.write_text(DATA / "axes.toml", _AXES_HEADER + _render(axes))
+
+
+def refresh_caps() -> None:
+    """Reads the wheels of each planned Flink that caps.toml lacks, and of its Beam."""
+    path = DATA / "caps.toml"
+    text = path.read_text(encoding="utf-8")
+    caps = tomllib.loads(text)
+    for flink in {planned.cell.flink for planned in published_matrix()} - {*caps["apache-flink"]}:
+        python = conda.interpreter(release(flink).default_python)
+        for pin in resolve_today(Request(python, (f"apache-flink=={flink}",))).pins:
+            if pin.name in caps:
+                package = distributions.fetch(pin, python)
+                metadata = parse_email((package.dist_info / "METADATA").read_bytes())[0]
+                declared = [Requirement(line) for line in metadata["requires_dist"]]
+                caps[pin.name][pin.version] = sorted(
+                    str(r) for r in declared if r.name in AXIS_PACKAGES and "extra" not in str(r)
+                )
+    ordered = {
+        owner: {v: caps[owner][v] for v in sorted(caps[owner], key=numbers)} for owner in caps
+    }
+    files.write_text(path, text[: text.index("\n[")] + _render(ordered))
 
 
 def _add_release(lines: dict[str, Any], version: str, pythons: list[str]) -> None:

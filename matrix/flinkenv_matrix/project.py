@@ -32,7 +32,7 @@ class Project:
         return digest(self.requirements, self.checks) if self.requirements or self.checks else ""
 
 
-def from_settings(settings: Settings) -> Project:
+def project_of(settings: Settings) -> Project:
     for text in settings.requirements:
         _check_requirement(text)
     if settings.job and not (settings.root / settings.job).is_file():

@@ -15,12 +15,13 @@ from flinkenv_matrix.distributions import Distribution
 from flinkenv_matrix.environment import assemble, keep_bytecode
 from flinkenv_matrix.errors import FindingError, InstallError, MachineError, UsageError
 from flinkenv_matrix.jvm import Client, SharedJvm
-from flinkenv_matrix.project import Project
+from flinkenv_matrix.project import Project, project_of
 from flinkenv_matrix.redact import without_locations
 from flinkenv_matrix.releases import release
 from flinkenv_matrix.resolver import Resolution
 from flinkenv_matrix.resources import PROBES, SMOKE_JOB
 from flinkenv_matrix.results import AXIS_PACKAGES, Evidence, Key, Outcome, Result
+from flinkenv_matrix.settings import Settings
 from flinkenv_matrix.verdict import Failure
 
 log = logging.getLogger("flinkenv")
@@ -38,6 +39,12 @@ class Options:
     def __post_init__(self) -> None:
         if self.suite not in ("smoke", "full"):
             raise UsageError(f"There is no suite {self.suite!r}.", "Use smoke or full.")
+
+    @classmethod
+    def of(cls, settings: Settings, *, fresh_jvm: bool, timeout: float) -> "Options":
+        """Flags over settings. A `timeout` of 0 is no flag."""
+        timeout = timeout or settings.timeout or DEFAULT_TIMEOUT
+        return cls(settings.suite, fresh_jvm, timeout, project_of(settings))
 
 
 def run_cell(cell: Cell, options: Options, jvm: SharedJvm, earlier: Mapping[Key, Result]) -> Result:

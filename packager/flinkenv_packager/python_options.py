@@ -51,6 +51,14 @@ def client_unpacks(release: Release) -> bool:
     return release.at_least("1.14")
 
 
+def wheelhouse_needs(release: Release) -> tuple[str, ...]:
+    """What the nodes' Python must have, besides PyFlink and pip.
+
+    Before 1.17 Flink asks pkg_resources for pip's version, and takes its warning for the answer.
+    """
+    return () if release.at_least("1.17") else ("setuptools<67.5",)
+
+
 def as_command_line(
     chosen: Mapping[str, str], release: Release
 ) -> tuple[list[tuple[str, str]], dict[str, str]]:

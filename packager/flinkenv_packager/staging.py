@@ -5,12 +5,11 @@ from pathlib import Path
 
 from flinkenv_matrix import conda, distributions, environment, resolver
 from flinkenv_matrix.environment import Environment
+from flinkenv_matrix.releases import release
 from flinkenv_packager import archive_reader
 from flinkenv_packager.archive_reader import Content, Member
 from flinkenv_packager.manifest import Manifest
-
-# Flink installs a wheelhouse with the runtime's pip, and before 1.17 asks setuptools where to.
-_INSTALLERS = ("pip", "setuptools<82")
+from flinkenv_packager.python_options import wheelhouse_needs
 
 
 def unpack(archive: Path, folder: Path) -> Path:
@@ -41,6 +40,7 @@ def plain_runtime(described: Manifest, folder: Path) -> Environment:
     python = conda.interpreter(described.python_minor, described.glibc, described.interpreter)
     pins = [p for p in described.pins if p.name in described.runtime and p.name != resolver.JARS]
     if described.format == "wheelhouse":
-        installers = resolver.resolve_today(resolver.Request(python, _INSTALLERS)).pins
-        pins += [pin for pin in installers if pin.name not in described.runtime]
+        wanted = ("pip", *wheelhouse_needs(release(described.flink)))
+        installers = resolver.resolve_today(resolver.Request(python, wanted)).pins
+        pins = list({pin.name: pin for pin in (*pins, *installers)}.values())
     return environment.assemble(folder, python, distributions.fetch_all(pins, python))

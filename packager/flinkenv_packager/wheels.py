@@ -34,7 +34,8 @@ def house(
 
     wheels = write.for_each(pack, [part for part in parts if part.members], threads)
     names = [posixpath.basename(wheel.members[0].path).split("-") for wheel in wheels]
-    pins = "".join(f"{name}=={version}\n" for name, version, *_ in names)
+    # Before 1.14, Flink's own command lets pip ask the index too.
+    pins = "--no-index\n" + "".join(f"{name}=={version}\n" for name, version, *_ in names)
     return (Part("requirements", (members.of_content(WHEELHOUSE_REQUIREMENTS, pins),)), *wheels)
 
 

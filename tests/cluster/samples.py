@@ -1,8 +1,6 @@
 """Jobs, and archives with one thing wrong with them."""
 
-import signal
 import subprocess
-import time
 import zipfile
 from pathlib import Path
 
@@ -106,16 +104,3 @@ def needs_glibc_2_34(folder):
         "#include <pthread.h>\nint answer(pthread_t thread) { return pthread_join(thread, 0); }"
     )
     return native_package(compiled(folder / "core.so", source))
-
-
-def hear_ctrl_c():
-    """A shell has its background jobs, and so perhaps these tests, ignore it."""
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-
-
-def wait_until(condition, seconds=300):
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "It did not happen in time."
-        time.sleep(0.3)
-    return value

@@ -1,13 +1,11 @@
 """Verification in containers."""
 
 import signal
-import subprocess
-import sys
 
 import pytest
 
 from cluster import samples, stand_ins
-from support import flinkenv, flinkenv_json
+from support import flinkenv, flinkenv_json, start, wait_until
 
 pytestmark = [pytest.mark.docker, pytest.mark.flink, pytest.mark.usefixtures("leftovers")]
 
@@ -70,13 +68,11 @@ def test_a_flink_image_of_another_version_is_refused():
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 @pytest.mark.extended
 def test_containers_and_networks_go_when_the_tool_is_stopped(leftovers, number):
-    arguments = ["verify", samples.hollow("env.zip"), "--base-image", stand_ins.debian()]
-    with subprocess.Popen(
-        [sys.executable, "-m", "flinkenv", *arguments], preexec_fn=samples.hear_ctrl_c
-    ) as tool:
-        samples.wait_until(lambda: len(leftovers()) >= 4)
+    with start("verify", samples.hollow("env.zip"), "--base-image", stand_ins.debian()) as tool:
+        wait_until(lambda: len(leftovers()) >= 4)
         tool.send_signal(number)
-    samples.wait_until(lambda: not leftovers(), seconds=60 if number == signal.SIGKILL else 0)
+        tool.wait()
+    wait_until(lambda: not leftovers(), seconds=60 if number == signal.SIGKILL else 0)
 
 
 def _failure_on(base, archive):

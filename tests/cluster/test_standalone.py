@@ -5,15 +5,21 @@ import shutil
 import signal
 import subprocess
 import sys
-import time
 
-import psutil
 import pytest
 
 from cluster import samples
 from flinkenv_matrix import conda, distributions, environment, resolver
 from flinkenv_packager import artifact, cluster, submissions
-from support import flinkenv, flinkenv_json
+from support import (
+    finish_on_loopback,
+    flinkenv,
+    flinkenv_json,
+    listeners_below,
+    start,
+    stop,
+    wait_until,
+)
 
 pytestmark = pytest.mark.flink
 
@@ -108,38 +114,13 @@ def test_odd_folders_and_stray_variables_change_nothing_and_all_listens_on_loopb
     archive, tmp_path
 ):
     odd = shutil.copy(archive, tmp_path / "\u73af\u5883 o'neil, #1.zip")
-    strays = dict.fromkeys(("PYTHONPATH", "PYTHONHOME", "FLINK_HOME", "JAVA_HOME"), "/nowhere")
-    command = [sys.executable, "-E", "-m", "flinkenv", "verify", odd]
-    listeners = set()
-    with psutil.Popen(command, env=os.environ | strays | {"LC_ALL": "C"}) as tool:
-        while tool.poll() is None:
-            listeners |= _listeners_below(tool)
-            time.sleep(0.5)
-    assert tool.returncode == 0
-    assert len(listeners) > 6  # Flink's, Beam's and py4j's.
-    assert {address.ip.removeprefix("::ffff:") for address in listeners} <= {"127.0.0.1", "::1"}
-
-
-def _listeners_below(tool):
-    try:
-        sockets = [s for child in tool.children(recursive=True) for s in child.net_connections()]
-    except psutil.Error:
-        return set()
-    return {socket.laddr for socket in sockets if socket.status == psutil.CONN_LISTEN}
+    strays = dict.fromkeys(("PYTHONPATH", "FLINK_HOME", "JAVA_HOME"), "/nowhere")
+    strays["PYTHONHOME"] = sys.base_prefix  # Right for the tool's Python, and wrong for any other.
+    finish_on_loopback(start("verify", odd, env=os.environ | strays | {"LC_ALL": "C"}))
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_no_jvm_outlives_the_tool(number):
-    command = [sys.executable, "-m", "flinkenv", "verify", samples.hollow("env.zip")]
-    with psutil.Popen(command, preexec_fn=samples.hear_ctrl_c) as tool:
-        samples.wait_until(lambda: _listeners_below(tool))
-        children = tool.children(recursive=True)
-        tool.send_signal(number)
-    samples.wait_until(lambda: not any(map(_is_alive, children)), seconds=10)
-
-
-def _is_alive(process):
-    try:
-        return process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
+    tool = start("verify", samples.hollow("env.zip"))
+    wait_until(lambda: listeners_below(tool))
+    stop(tool, number)

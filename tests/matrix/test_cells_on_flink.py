@@ -1,12 +1,10 @@
 """Real cells. Each check of the matrix is shown to be able to fail."""
 
 import contextlib
-import ipaddress
 import shutil
 import signal
 import subprocess
 import sys
-import time
 
 import psutil
 import pytest
@@ -16,7 +14,16 @@ from flinkenv_matrix.cells import Cell
 from flinkenv_matrix.resources import SMOKE_JOB
 from flinkenv_matrix.run_cell import Options
 from flinkenv_matrix.runner import Runner
-from support import ROOT, flinkenv, flinkenv_json
+from support import (
+    ROOT,
+    family_of,
+    finish_on_loopback,
+    flinkenv,
+    flinkenv_json,
+    start,
+    stop,
+    wait_until,
+)
 
 pytestmark = pytest.mark.flink
 
@@ -24,25 +31,9 @@ CELL = Cell("1.20.5", "3.11", "17")
 AXES = ("--flink", "1.20", "--python", "3.11")
 
 
-def start(*arguments):
-    return psutil.Popen([sys.executable, *map(str, arguments)], stderr=subprocess.PIPE, text=True)
-
-
-def family_of(tool):
-    with contextlib.suppress(psutil.Error):
-        return tool.children(recursive=True)
-    return []
-
-
 def is_worker(member):
     with contextlib.suppress(psutil.Error):
         return "pyflink.fn_execution.beam.beam_boot" in member.cmdline()
-    return False
-
-
-def is_alive(member):
-    with contextlib.suppress(psutil.Error):
-        return member.is_running() and member.status() != psutil.STATUS_ZOMBIE
     return False
 
 
@@ -58,16 +49,7 @@ def run_altered_smoke_job(monkeypatch, tmp_path, replacement, **options):
 
 def test_cells_pass_in_their_own_workers_on_loopback_only_and_are_then_skipped(tmp_path):
     arguments = ("test", *AXES, "--pyarrow", "11", "--pyarrow", "20", "-j1", "--results", "r")
-    tool = start("-m", "flinkenv", *arguments)
-    listening = set()
-    while tool.poll() is None:
-        for member in family_of(tool):
-            with contextlib.suppress(psutil.Error):
-                listening |= {c.laddr for c in member.net_connections() if c.status == "LISTEN"}
-        time.sleep(0.2)
-    assert tool.returncode == 0, tool.stderr.read()
-    assert len(listening) > 5
-    assert all(ipaddress.ip_address(address.ip).is_loopback for address in listening)
+    finish_on_loopback(start(*arguments))
     found = [(r.pyarrow, r.outcome, r.declared) for r in results.load(tmp_path / "r")]
     assert found == [("11.0.0", "pass", True), ("20.0.0", "pass", False)]
     assert flinkenv(*arguments).stderr.count("unchanged since") == 2
@@ -114,20 +96,13 @@ def test_what_has_no_wheel_is_uninstallable(pins, told):
 
 
 @pytest.mark.parametrize(
-    "stop",
+    "number",
     [signal.SIGKILL, signal.SIGINT, pytest.param(signal.SIGTERM, marks=pytest.mark.extended)],
 )
-def test_a_stopped_run_leaves_no_process_and_no_verdict(tmp_path, stop):
-    tool = start("-m", "flinkenv", "test", *AXES, "--results", "r")
-    while not any(map(is_worker, family := family_of(tool))):
-        assert tool.poll() is None, tool.stderr.read()
-        time.sleep(0.1)
-    tool.send_signal(stop)
-    assert "Traceback" not in tool.communicate(timeout=20)[1]
-    deadline = time.monotonic() + 5
-    while any(map(is_alive, family)) and time.monotonic() < deadline:
-        time.sleep(0.1)
-    assert not any(map(is_alive, family))
+def test_a_stopped_run_leaves_no_process_and_no_verdict(tmp_path, number):
+    tool = start("test", *AXES, "--results", "r")
+    wait_until(lambda: any(map(is_worker, family_of(tool))))
+    stop(tool, number)
     assert results.load(tmp_path / "r") == []
 
 

@@ -35,7 +35,7 @@ def test_settings_as_editors_save_them_are_found_from_a_subfolder(tmp_path, save
 def test_a_mistyped_setting_is_named(tmp_path, line, told):
     (tmp_path / "pyproject.toml").write_text(f"[tool.flinkenv]\n{line}\n")
     with pytest.raises(UsageError, match=told):
-        project.from_settings(settings.load(tmp_path))
+        project.project_of(settings.load(tmp_path))
 
 
 @given(st.text(st.characters(categories=["L", "N"], include_characters=":@%!$"), min_size=1))

@@ -11,9 +11,12 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from cyclonedx.schema import SchemaVersion
+from cyclonedx.validation.json import JsonStrictValidator
 
 from flinkenv_matrix import cache, distributions
 from flinkenv_matrix.files import sha256_of, walk_files
+from flinkenv_matrix.releases import newest_patches
 from flinkenv_matrix.resolver import JARS
 from flinkenv_packager import inputs, lock, planning
 from packager.samples import CASES, SITE, TARGET, library, private_index, wheel, write
@@ -74,6 +77,12 @@ def test_the_report_describes_the_verified_file(project):
     assert built["modules"] == ["orders"]
     names = {c["name"] for c in json.loads((project.root / "sbom.json").read_text())["components"]}
     assert names >= {"python", "openssl", *built["packages"]} - {JARS}
+
+
+def test_the_bill_of_materials_meets_cyclonedxs_schema(project):
+    text, schema = (project.root / "sbom.json").read_text(), JsonStrictValidator(SchemaVersion.V1_6)
+    assert schema.validate_str(text) is None
+    assert schema.validate_str(text.replace("SHA-256", "SHA256")) is not None
 
 
 def test_no_credential_and_no_build_path_gets_out(project, unpacked):
@@ -247,6 +256,8 @@ def test_a_venv_runs_jobs_by_itself_after_the_cache_is_gone(tmp_path):
     [
         [*TARGET, "--glibc", "2.17", "-o", "env.tar.gz"],
         ["-r", CASES / "newer-pyarrow.txt", "--allow-undeclared", "-o", "env.zip"],
+        ["--flink", "1.16", "lz4", "--include", "helper.py", "--format=wheelhouse", "-o", "w"],
+        ["--flink", "1.11", "lz4", "--include", "helper.py", "--format=wheelhouse", "-o", "w"],
         [*TARGET, "tenacity", "lz4", "--include", "helper.py", "--format=wheelhouse", "-o", "w"],
         [
             *TARGET,
@@ -268,3 +279,12 @@ def test_it_builds_and_verifies(arguments, tmp_path):
     print(built["flink"], built["python"], built["bytes"])
     if Path(built["artifact"]).is_file():
         Path(built["artifact"]).unlink()
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize("release", newest_patches(), ids=lambda release: release.line)
+def test_every_line_of_the_table_builds_and_verifies(release):
+    name = "env.tar.gz" if release.at_least("1.14") else "env.zip"
+    verification = flinkenv_json("build", "--flink", release.line, "-o", name)["verification"]
+    assert verification["versions"]["flink"] == release.version
+    Path(name).unlink()

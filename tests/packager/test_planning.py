@@ -86,6 +86,12 @@ def test_two_packages_that_own_one_module_are_refused(tmp_path):
         tree.packages(material.installed, "", with_jars=False)
 
 
+def test_avro_beside_flinks_avro_python3_is_refused():
+    material = layouts.fetch(planned("apache-flink==1.20.0", "avro>=1.12"), "zip", (), 1)
+    with pytest.raises(FindingError, match="avro and avro-python3 both install avro/"):
+        tree.packages(material.installed, "", with_jars=False)
+
+
 def test_packages_without_an_arm_wheel_are_named_before_building():
     error = refused(flink="1.20.5", machine="aarch64")
     assert "no wheel for Linux aarch64" in error.cause

@@ -1,3 +1,5 @@
+import json
+import subprocess
 import sys
 import tarfile
 import zipfile
@@ -16,7 +18,7 @@ from flinkenv_packager import staging
 from flinkenv_packager.bench import chart, measure, sweep, targets, workload
 from flinkenv_packager.bench.measure import Run, Sample
 from flinkenv_packager.bench.workload import FORMS, Case
-from support import flinkenv, flinkenv_json
+from support import finish_on_loopback, flinkenv, flinkenv_json, start
 
 MB = 1_000_000
 CELL = ("--flink", "1.20.5", "--python", "3.11")
@@ -168,9 +170,10 @@ def test_bad_usage_is_refused_before_anything_runs(arguments, message):
 
 
 @pytest.mark.flink
-@pytest.mark.extended
-def test_every_form_runs_and_gives_the_right_result():
-    runs = flinkenv_json("bench", *CELL, "--rows", 5050, "--repeats", 1)["runs"]
+def test_every_form_gives_the_right_result_and_listens_on_loopback_only():
+    tool = start("bench", *CELL, "--rows", 5050, "--repeats", 1, "--json", stdout=subprocess.PIPE)
+    finish_on_loopback(tool)
+    runs = json.load(tool.stdout)["runs"]
     assert [(run["form"], run["error"]) for run in runs] == [(form, None) for form in FORMS]
     assert all(run["rows_per_second"] > 0 and run["flink"] == "1.20.5" for run in runs)
     no_worker = [run["form"] for run in runs if (run["peak_worker_bytes"] or 0) < 50 * MB]

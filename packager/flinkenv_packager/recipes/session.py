@@ -47,7 +47,9 @@ def python(deployment: Deployment) -> str:
         paths = ", ".join(map(_string, options[REQUIREMENTS].split("#")))
         lines.append(f"t_env.set_python_requirements({paths})")
     versions = f"Python {artifact.python} and apache-flink {artifact.release.version}"
-    return "\n".join([comment(f"The script itself must run on {versions}."), *lines])
+    return "\n".join(
+        [comment(f"The script itself must run on {versions}."), *_nodes_need(artifact), *lines]
+    )
 
 
 def _client(artifact: Artifact) -> tuple[list[str], dict[str, str], list[tuple[str, str]]]:
@@ -58,7 +60,14 @@ def _client(artifact: Artifact) -> tuple[list[str], dict[str, str], list[tuple[s
         before = [shlex.join(["unzip", "-qo", artifact.location, "-d", unpacked])]
         options[CLIENT] = f"{unpacked}/{artifact.interpreter}"
     flags, variables = python_options.as_command_line(options, artifact.release)
-    return before, variables, flags
+    return [*_nodes_need(artifact), *before], variables, flags
+
+
+def _nodes_need(artifact: Artifact) -> list[str]:
+    if artifact.kind != "wheelhouse":
+        return []
+    needs = ", ".join(("pip", *python_options.wheelhouse_needs(artifact.release)))
+    return [comment(f"The nodes' python must be {artifact.python}, with PyFlink, {needs}.")]
 
 
 def _string(text: str) -> str:

@@ -7,6 +7,7 @@ import socket
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -49,6 +50,17 @@ def test_a_broken_index_is_an_error_and_its_password_is_never_shown(tmp_path, st
     assert results.load(tmp_path / "r") == []
 
 
+@pytest.mark.parametrize("status", ["nothing", 429, 500])
+def test_a_broken_index_stops_a_build_and_the_token_in_its_path_is_never_shown(status):
+    with index_that_answers(status) as port:
+        Path("r.txt").write_text(f"-i http://127.0.0.1:{port}/Xk3PqZ9fLm2RtW7b/simple\ntenacity")
+        arguments = ("-v", "build", *AXES, "-r", "r.txt", "-o", "env.zip", "--json")
+        done = flinkenv(*arguments, env={"UV_HTTP_RETRIES": "0"}, expect=3)
+    assert f"{port}/****/simple" in done.stderr
+    assert "Xk3PqZ9fLm2RtW7b" not in done.stdout + done.stderr
+    assert os.listdir() == ["r.txt"]
+
+
 def test_an_unreachable_conda_mirror_is_an_error(tmp_path):
     with index_that_answers("nothing") as port:
         env = {
@@ -76,19 +88,37 @@ def test_a_damaged_package_is_fetched_again(tmp_path, monkeypatch, damage):
     assert (distributions.fetch(pin, python).root / "site/six.py").read_bytes() == whole
 
 
-@pytest.mark.extended
-@pytest.mark.skipif(os.geteuid() != 0, reason="mounting a small disk needs root")
-@pytest.mark.parametrize("size", ["20m", "1200m", "1500m"])
-def test_a_full_disk_is_an_error(tmp_path, size):
-    disk = tmp_path / "disk"
-    disk.mkdir()
+@contextlib.contextmanager
+def small_disk(size):
+    if os.geteuid():
+        pytest.skip("Mounting a small disk needs root.")
+    (disk := Path("disk").absolute()).mkdir()
     subprocess.run(["mount", "-t", "tmpfs", "-o", f"size={size}", "none", disk], check=True)
     try:
-        env = {"FLINKENV_CACHE_DIR": str(disk)}
-        flinkenv("test", *AXES, "--results", "r", env=env, expect=3)
+        yield disk
     finally:
         subprocess.run(["umount", "--lazy", disk], check=True)
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize("size", ["20m", "600m", "1500m"])
+def test_a_full_cache_disk_is_an_error(tmp_path, size):
+    with small_disk(size) as disk:
+        env = {"FLINKENV_CACHE_DIR": str(disk)}
+        flinkenv("test", *AXES, "--results", "r", env=env, expect=3)
+        flinkenv("build", *AXES, "-o", "env.zip", env=env, expect=3)
     assert results.load(tmp_path / "r") == []
+    assert sorted(os.listdir()) == ["disk", "r"]
+
+
+@pytest.mark.extended
+def test_a_full_output_disk_keeps_the_earlier_artifact():
+    with small_disk("20m") as disk:
+        (disk / "env.zip").write_text("earlier")
+        assert "No space" in flinkenv("build", *AXES, "-o", disk / "env.zip", expect=3).stderr
+        assert [(path.name, path.read_text()) for path in disk.iterdir()] == [
+            ("env.zip", "earlier")
+        ]
 
 
 @pytest.mark.extended
