@@ -1,19 +1,20 @@
 """From requirements to exact pins with hashes."""
 
+import contextlib
 import datetime
 import os
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
 
 from flinkenv_matrix import cache, faults, uv
 from flinkenv_matrix.conda import Interpreter
 from flinkenv_matrix.errors import ConflictError, NoWheelError
 from flinkenv_matrix.files import digest
+from flinkenv_matrix.markers import name_of
 
 JARS = "apache-flink-libraries"
 _END = "# end\n"
@@ -88,14 +89,38 @@ def resolve_today(request: Request) -> Resolution:
     return _parse(text)
 
 
+def resolve_beside_flink(request: Request) -> Resolution:
+    """Like `resolve`, where the first requirement is Flink, whose own answer is kept for the day.
+
+    The index is asked only about the rest, unless that would move one of Flink's packages.
+    """
+    flink, *others = request.requirements
+    has_options = request.overrides or any(line.startswith("-") for line in others)
+    if has_options or "UV_FIND_LINKS" in {*request.index_env, *os.environ}:
+        return resolve(request)
+    with contextlib.suppress(ConflictError):
+        base = resolve_today(replace(request, requirements=(flink,)))
+        unmet = tuple(line for line in others if not _is_met(Requirement(line), base.versions))
+        beside = replace(
+            request, requirements=unmet, preferred={**request.preferred, **base.versions}
+        )
+        added = resolve(beside).pins if unmet else ()
+        if all(base.versions.get(pin.name, pin.version) == pin.version for pin in added):
+            pins = {pin.name: pin for pin in (*base.pins, *added)}
+            return Resolution(tuple(pins[name] for name in sorted(pins)))
+    return resolve(request)
+
+
 def resolve_repaired(
-    request: Request, *, frozen: Collection[str] = (), fresh: bool = False
+    request: Request,
+    ask: Callable[[Request], Resolution] = resolve_today,
+    *,
+    frozen: Collection[str] = (),
 ) -> Resolution:
     """Resolves, then adds the bounds by which the fault table repairs what that gave.
 
-    Packages named in `frozen` are not touched. `fresh` bypasses the answers kept for the day.
+    Packages named in `frozen` are not touched.
     """
-    ask = resolve if fresh else resolve_today
     resolution = ask(request)
     repairs: list[faults.Fault] = []
     refused: list[faults.Fault] = []
@@ -106,13 +131,18 @@ def resolve_repaired(
             return Resolution(resolution.pins, tuple(repairs), tuple(present))
         repaired = replace(request, requirements=(*request.requirements, fault.repair))
         try:
-            if canonicalize_name(Requirement(fault.repair).name) in frozen:
+            if name_of(Requirement(fault.repair)) in frozen:
                 refused.append(fault)
                 continue
             resolution, request = ask(repaired), repaired
             repairs.append(fault)
         except ConflictError:
             refused.append(fault)
+
+
+def _is_met(wanted: Requirement, versions: Mapping[str, str]) -> bool:
+    version = versions.get(name_of(wanted), "")
+    return bool(version) and not (wanted.extras or wanted.url) and version in wanted.specifier
 
 
 def _compile(request: Request, work: Path) -> str:
@@ -156,6 +186,6 @@ def _parse(text: str) -> Resolution:
             continue
         requirement = Requirement(wanted)
         version = next((spec.version for spec in requirement.specifier), "")
-        name = canonicalize_name(requirement.name)
+        name = name_of(requirement)
         pins.append(Pin(name, version, tuple(sorted(hashes)), requirement.url or ""))
     return Resolution(tuple(pins))

@@ -31,7 +31,7 @@ def resolve(
     log.info("Resolving for Flink %s and Python %s", flink.version, request.python.minor)
     while True:
         try:
-            resolution = resolver.resolve_repaired(request, fresh=True)
+            resolution = _repaired(request)
         except ConflictError as error:
             blocked = asked_for(conflicts.capped(error, limits))
             axes = asked_for([r for r in limits if name_of(r) in AXIS_PACKAGES])
@@ -46,9 +46,7 @@ def resolve(
         if overridden := [f for f in resolution.repairs if f in resolution.unrepaired]:
             bounded = (*request.constraints, *(fault.repair for fault in overridden))
             with contextlib.suppress(ConflictError):
-                repaired = resolver.resolve_repaired(
-                    replace(request, constraints=bounded), fresh=True
-                )
+                repaired = _repaired(replace(request, constraints=bounded))
                 repairs = (*overridden, *repaired.repairs)
                 return replace(request, constraints=bounded), replace(repaired, repairs=repairs)
         return request, resolution
@@ -70,6 +68,10 @@ def prefer_wheels(request: Request, resolution: Resolution) -> tuple[Resolution,
         tried.add(name)
         stricter = replace(request, requirements=(*request.requirements, f"--only-binary {name}"))
         try:
-            resolution, request = resolver.resolve_repaired(stricter, fresh=True), stricter
+            resolution, request = _repaired(stricter), stricter
         except ConflictError:
             log.warning("%s has no wheel for the target, and is compiled here.", name)
+
+
+def _repaired(request: Request) -> Resolution:
+    return resolver.resolve_repaired(request, resolver.resolve_beside_flink)

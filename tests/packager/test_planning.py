@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from packaging.version import Version
 
-from flinkenv_matrix import results
+from flinkenv_matrix import conda, resolver, results
 from flinkenv_matrix.errors import FindingError
 from flinkenv_packager import exports, inputs, layouts, planning, tree
 from packager.samples import CASES, wheel, write
@@ -53,6 +53,16 @@ def test_known_faults_are_repaired_and_told(asked, repair, limit):
     lock = planned(asked.pop("requirement", "six"), **asked).lock
     assert Version(lock.versions[repair]) < Version(limit)
     assert any(made.requirement == f"{repair}<{limit}" and made.cause for made in lock.repairs)
+
+
+@pytest.mark.parametrize(
+    "wanted", ["tenacity", "pandas>=2", "pytz==2024.1", "requests[socks]", "scikit-learn"]
+)
+def test_asking_only_about_the_users_packages_gives_the_answer_of_asking_about_all(wanted):
+    tested = results.recommended(results.published(), "1.20.5", "3.11").packages
+    asked = resolver.Request(conda.interpreter("3.11"), ("apache-flink==1.20.5", wanted))
+    asked = replace(asked, preferred=tested)
+    assert resolver.resolve_beside_flink(asked) == resolver.resolve(asked)
 
 
 def test_a_pinned_pair_that_cannot_work_is_refused_by_name():
