@@ -32,6 +32,8 @@ CASES = {
     "2.3": ("2.3.0", []),
     "heavy": ("1.20.5", ["scikit-learn", "xgboost", "boto3"]),
 }
+JOBS = (Path(__file__).resolve().parents[1] / "examples/compose/orders.py", SMOKE_JOB)
+Starts = dict[Path, list[float]]  # Seconds from submit to result, by job.
 ADDITIONS = """tenacity cachetools humanize tabulate toolz more-itertools sortedcontainers semver
     xmltodict simplejson schema validators ua-parser-builtins inflection boltons""".split()  # noqa: SIM905
 
@@ -71,9 +73,7 @@ class Bench:
         cached = self.work / "flinkenv/entries/distributions"
         return next(name for name in ADDITIONS if not any(cached.glob(f"{name}-*")))
 
-    def report(
-        self, what: str, output: str, costs: Sequence[Cost], starts: Sequence[float]
-    ) -> None:
+    def report(self, what: str, output: str, costs: Sequence[Cost], starts: Starts) -> None:
         def spread(values: Sequence[float]) -> str:
             ends = f" ({min(values):.1f}-{max(values):.1f})" if len(values) > 1 else ""
             return f"{statistics.median(values):.1f}{ends}" if values else ""
@@ -83,7 +83,7 @@ class Bench:
             spread([cost.seconds for cost in costs]),
             spread([cost.cpu for cost in costs]),
             f"{max(cost.peak_mb for cost in costs):.0f}" if costs else "",
-            spread(starts),
+            *(spread(starts.get(job, [])) for job in JOBS),
         ]
         print(f"| {what} | {' | '.join(cells)} |", flush=True)
 
@@ -102,29 +102,39 @@ def compare(bench: Bench, case: str, repeats: int, *, submitting: bool) -> None:
         # The peer's build leaves it new to us, so our next one adds the same package.
         for output, build in builds.items():
             costs[output].append(build(flink, [*requirements, bench.new_requirement()], output))
-    starts = submit(bench, flink, list(builds), repeats) if submitting else {}
-    for output in builds:
-        side = "conda-pack tar.gz" if output == "peer.tar.gz" else f"flinkenv {output[4:]}"
-        bench.report(f"{case}: {side}", output, costs[output], starts.get(output, []))
-    if case == "1.20" and submitting:
+    titles = {
+        "peer.tar.gz": "conda-pack tar.gz",
+        "env.tar.gz": "flinkenv tar.gz",
+        "env.zip": "flinkenv zip",
+    }
+    if case == "1.20":
         bench.run(bench.packing("lean.tar.gz", "--exclude", "*/pyflink/*.jar"))
-        lean = submit(bench, flink, ["lean.tar.gz"], 1)["lean.tar.gz"]
-        bench.report(f"{case}: conda-pack without the jars", "lean.tar.gz", [], lean)
+        titles["lean.tar.gz"] = "conda-pack without the jars"
+    starts = submit(bench, flink, [*titles], repeats) if submitting else {}
+    for output, title in titles.items():
+        bench.report(f"{case}: {title}", output, costs.get(output, []), starts.get(output, {}))
 
 
-def submit(bench: Bench, flink: str, outputs: list[str], repeats: int) -> dict[str, list[float]]:
-    """Seconds from `flink run` to the job's checked result, with Flink's own JVM flags."""
-    seconds: dict[str, list[float]] = {output: [] for output in outputs}
+def submit(bench: Bench, flink: str, outputs: list[str], repeats: int) -> dict[str, Starts]:
+    """Seconds from `flink run` to the job's end, with Flink's own JVM flags."""
+    seconds: dict[str, Starts] = {output: {job: [] for job in JOBS} for output in outputs}
     with standalone(release(flink), python=PYTHON, quick=False) as running:
-        for number, output in enumerate(["env.tar.gz", *outputs * repeats]):
+
+        def run(output: str, job: Path) -> float:
             arguments = ["-pyarch", f"{running.place(bench.work / output)}#env"]
             arguments += ["-pyexec", "env/bin/python", "-pyclientexec", "env/bin/python"]
-            arguments += ["-py", running.place(SMOKE_JOB)]
-            done = cluster.run(running, cluster.Submission(arguments), 900)
+            done = cluster.run(
+                running, cluster.Submission([*arguments, "-py", running.place(job)]), 900
+            )
             if not done.ok:
                 sys.exit(done.client.output)
-            if number:  # The first job warms the cluster, for whichever side comes next.
-                seconds[output].append(done.seconds)
+            return done.seconds
+
+        run("env.tar.gz", SMOKE_JOB)  # It warms the cluster, for whichever side comes next.
+        # The comparison that matters most gets the repeats.
+        for output in [*outputs, *outputs[:2] * (repeats - 1)]:
+            for job in JOBS:
+                seconds[output][job].append(run(output, job))
     return seconds
 
 
@@ -133,7 +143,7 @@ def cold(bench: Bench) -> None:
         empty = Bench(Path(folder), bench.conda_pack)
         for side, build in (("conda-pack", empty.peer), ("flinkenv", empty.ours)):
             cost = build("1.20.5", [], "cold.tar.gz")
-            empty.report(f"cold caches: {side} tar.gz", "cold.tar.gz", [cost], [])
+            empty.report(f"cold caches: {side} tar.gz", "cold.tar.gz", [cost], {})
 
 
 def large(bench: Bench) -> None:
@@ -145,7 +155,7 @@ def large(bench: Bench) -> None:
                 file.write(random.randbytes(300_000) + bytes(700_000))
     for output in ("large.zip", "large.tar.gz"):
         cost = bench.ours("1.20.5", ["--include", str(data)], output)
-        bench.report(f"2 GB environment: flinkenv {output[6:]}", output, [cost], [])
+        bench.report(f"2 GB environment: flinkenv {output[6:]}", output, [cost], {})
     shutil.rmtree(data)
 
 
@@ -154,7 +164,7 @@ def main() -> None:
     every = [*CASES, "cold", "large"]
     parser.add_argument("--cases", nargs="+", choices=every, default=every)
     parser.add_argument("--repeats", type=int, default=2, help="0 only warms the caches")
-    parser.add_argument("--no-submit", action="store_true", help="measure only the builds")
+    parser.add_argument("--submit", nargs="*", default=["1.20"], help="cases to run jobs from")
     parser.add_argument("--work", type=Path)
     options = parser.parse_args()
     with contextlib.ExitStack() as stack:
@@ -166,11 +176,11 @@ def main() -> None:
                 [find_uv_bin(), "venv", "--clear", "-p", sys.executable, "tools"],
                 [find_uv_bin(), "pip", "install", "-p", "tools", "conda-pack==0.9.2"],
             )
-        print("| Build | MB | Build, s | CPU, s | Peak MB | Submit to result, s |")
-        print("|---|---|---|---|---|---|")
+        print("| Build | MB | Build, s | CPU, s | Peak MB | One UDF, s | Canonical job, s |")
+        print("|---|---|---|---|---|---|---|")
         for case in options.cases:
             if case in CASES:
-                compare(bench, case, options.repeats, submitting=not options.no_submit)
+                compare(bench, case, options.repeats, submitting=case in options.submit)
             else:
                 {"cold": cold, "large": large}[case](bench)
 
