@@ -49,18 +49,24 @@ def load(start: Path | None = None) -> Settings:
     for folder in (start, *start.parents):
         path = folder / "pyproject.toml"
         if path.is_file():
-            tool = read_toml(path).get("tool", {})
+            tool = _read_toml(path).get("tool", {})
             return _parse(tool.get("flinkenv", {}) if isinstance(tool, dict) else {}, path)
     return Settings(root=start)
 
 
-def read_toml(path: Path) -> dict[str, Any]:
+def parse_toml(text: str, path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except UnicodeDecodeError:
-        raise UsageError(f"{path} is not UTF-8, as TOML must be.", "Save it as UTF-8.") from None
+        # Text copied from a web page has no-break spaces.
+        return tomllib.loads(text.replace("\u00a0", " "))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise UsageError(f"{path} is not valid TOML: {error}", "Correct that line.") from None
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return parse_toml(path.read_text(encoding="utf-8-sig"), path)
+    except UnicodeDecodeError:
+        raise UsageError(f"{path} is not UTF-8, as TOML must be.", "Save it as UTF-8.") from None
 
 
 def _parse(table: object, path: Path) -> Settings:

@@ -5,6 +5,7 @@ import re
 import shlex
 import subprocess
 from pathlib import Path
+from typing import get_args
 
 import pytest
 import yaml
@@ -16,7 +17,7 @@ from flinkenv_matrix.errors import UsageError
 from flinkenv_matrix.releases import release
 from flinkenv_packager import staging
 from flinkenv_packager.artifact import described_by, image_described_by
-from flinkenv_packager.recipes import TARGETS, recipe
+from flinkenv_packager.recipes import Target, recipe
 from flinkenv_packager.standalone import standalone
 from support import flinkenv, flinkenv_json
 
@@ -112,7 +113,7 @@ def test_a_name_cannot_change_the_shape_of_a_manifest(name):
 
 
 @pytest.mark.parametrize("name", ["a,b.zip", "a#b.zip"])
-@pytest.mark.parametrize("target", [target for target in TARGETS if target != "aws"])
+@pytest.mark.parametrize("target", [target for target in get_args(Target) if target != "aws"])
 def test_a_name_that_flink_cannot_take_is_refused(name, target):
     error = flinkenv("recipe", samples.hollow(name), "--for", target, expect=2).stderr
     assert repr(name[1]) in error

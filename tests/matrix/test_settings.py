@@ -10,7 +10,13 @@ CLEAN = '[tool.flinkenv]\nflink = ["1.20", "2.3"]\npython = "3.10"\njava = 17\n'
 
 @pytest.mark.parametrize(
     "saved",
-    [CLEAN, "\ufeff" + CLEAN, CLEAN.replace("\n", "\r\n"), CLEAN.replace('"3.10"', '" 3.10"')],
+    [
+        CLEAN,
+        "\ufeff" + CLEAN,
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace('"3.10"', '" 3.10"'),
+        CLEAN.replace(" ", "\u00a0"),
+    ],
 )
 def test_settings_as_editors_save_them_are_found_from_a_subfolder(tmp_path, saved):
     (tmp_path / "pyproject.toml").write_bytes(saved.encode())

@@ -151,6 +151,13 @@ def test_a_uv_source_is_not_taken_from_the_index(tmp_path):
     assert (found.requirements, found.locals) == ((), (Local(tmp_path / "own"),))
 
 
+@pytest.mark.parametrize("name", ["environment.yml", "poetry/pyproject.toml"])
+def test_no_break_spaces_from_a_web_page_are_spaces(name):
+    pasted = Path(Path(name).name)
+    pasted.write_text((CASES / name).read_text().replace(" ", "\u00a0"), encoding="utf-8")
+    assert inputs.read([pasted]).requirements == inputs.read([CASES / name]).requirements != ()
+
+
 def test_conda_environment():
     found = inputs.read([CASES / "environment.yml"])
     expected = ["numpy<2,>=1.23", "pyarrow==11.0.0.*", "apache-flink==1.19.3"]

@@ -1,5 +1,6 @@
 """What is settled or refused before anything is fetched: target, paths, includes and locks."""
 
+import json
 from dataclasses import replace
 from pathlib import Path
 
@@ -134,6 +135,14 @@ def test_a_lock_and_a_manifest_read_back(names):
     assert str(here) not in Path("a.lock.json").read_text()
     described = Manifest("zip", "1.20.5", "3.11.9", "2.28", "x86_64", LOCK.pins, modules=(*names,))
     assert Manifest.from_json(described.to_json()) == described
+
+
+def test_a_lock_and_a_manifest_of_schema_1_open_whole():
+    folder = Path(__file__).with_name("schema-1")
+    locked, described = folder / "env.zip.lock.json", folder / "flinkenv-manifest.json"
+    assert json.loads(lock.render(lock.load(locked), folder)) == json.loads(locked.read_text())
+    again = Manifest.from_json(described.read_bytes()).to_json()
+    assert json.loads(again) == json.loads(described.read_text())
 
 
 @pytest.mark.parametrize("text", ["", "[]", '{"schema": 1}', '{"schema": 2}', "[" * 100_000])

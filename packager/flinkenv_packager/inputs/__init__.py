@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from flinkenv_matrix.errors import UsageError
+from flinkenv_matrix.settings import parse_toml
 from flinkenv_packager.inputs import model, requirements_txt
 from flinkenv_packager.inputs.model import Inputs
 
@@ -55,10 +56,7 @@ def _read_file(path: Path, extras: Collection[str]) -> Inputs:
 def _read_toml(path: Path, extras: Collection[str]) -> Inputs:
     from flinkenv_packager.inputs import pylock, pyproject
 
-    try:
-        document = tomllib.loads(model.read_text(path))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise UsageError(f"{path} is not valid TOML: {error}", "Correct that line.") from None
+    document = parse_toml(model.read_text(path), path)
     try:
         parse = pylock.parse if "lock-version" in document else pyproject.parse
         return parse(document, path, extras)

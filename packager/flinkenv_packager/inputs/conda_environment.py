@@ -14,7 +14,7 @@ _SPEC = re.compile(r"(?:\S+::)?([\w.-]+)\s*([^\[]*)")
 
 
 def read(path: Path) -> Inputs:
-    text = model.read_text(path)
+    text = model.read_text(path).replace("\u00a0", " ")
     try:
         # Every scalar stays a string: YAML would read 3.10 as 3.1.
         document = yaml.load(text, yaml.BaseLoader)

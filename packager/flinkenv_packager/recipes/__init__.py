@@ -13,7 +13,6 @@ from flinkenv_packager.recipes import application, session
 from flinkenv_packager.recipes.parts import Deployment, flink_path
 
 Target = Literal["standalone", "yarn", "kubernetes", "operator", "sql", "python", "aws"]
-TARGETS: tuple[Target, ...] = get_args(Target)
 
 DEFAULT_JOB = "job.py"
 DEFAULT_IMAGE = "my-flink-job:1"
