@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
-from flinkenv_matrix import conda, resolver, results
+from flinkenv_matrix import conda, faults, resolver, results
 from flinkenv_matrix.conda import DEFAULT_GLIBC, Interpreter
 from flinkenv_matrix.errors import ConflictError, NoWheelError, UsageError
 from flinkenv_matrix.markers import applies, name_of
@@ -59,7 +59,7 @@ def plan(
     if any(path_tokens(address) for _, address in inputs.indexes):
         log.info("An index's path seems to hold a token; the lock has ${%s}", index.TOKEN_VARIABLE)
     table = results.published([chosen.line])
-    start = _starting_pins(table, chosen, interpreter.minor)
+    start, bounds = _starting_pins(table, chosen, interpreter.minor)
     _refuse_machine(machine or platform.machine(), start, interpreter, env)
 
     wheels = [wheel_of(local.path, interpreter, env) for local in inputs.locals]
@@ -102,7 +102,7 @@ def plan(
         _with_hashes(resolution.pins, inputs, wheels, interpreter),
         requirements=asked_for(wanted),
         constraints=asked_for(inputs.constraints),
-        repairs=tuple(Repair(f.id, f.repair, f.cause) for f in resolution.repairs),
+        repairs=_repairs(resolution, bounds),
         undeclared=request.overrides,
         moved=_moved(resolution, start, limits),
         sources={wheel.pin.name: wheel.source for wheel in wheels},
@@ -162,11 +162,26 @@ def _refuse_wrong_name(requirements: Sequence[Requirement]) -> None:
         )
 
 
-def _starting_pins(table: Sequence[Result], flink: Release, python: str) -> dict[str, str]:
+def _starting_pins(
+    table: Sequence[Result], flink: Release, python: str
+) -> tuple[dict[str, str], tuple[str, ...]]:
+    """With the bounds that repaired them."""
     for version in (flink.version, release(flink.line).version):
         if found := results.recommended(table, version, python):
-            return found.packages | {FLINK: flink.version, resolver.JARS: flink.version}
-    return {FLINK: flink.version}
+            own = {FLINK: flink.version, resolver.JARS: flink.version}
+            return found.packages | own, found.repairs
+    return {FLINK: flink.version}, ()
+
+
+def _repairs(resolution: Resolution, bounds: Sequence[str]) -> tuple[Repair, ...]:
+    """Also those that the starting pins had in them already, and that are still needed."""
+    inherited = [
+        fault
+        for fault in faults.table()
+        if fault.repair in bounds and replace(fault, repair="").holds_for(resolution.versions)
+    ]
+    made = (*resolution.repairs, *inherited)
+    return tuple(dict.fromkeys(Repair(fault.id, fault.repair, fault.cause) for fault in made))
 
 
 def _refuse_machine(

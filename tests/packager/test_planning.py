@@ -43,9 +43,7 @@ def test_only_what_the_requirements_force_moves_from_the_table():
         ({"requirement": "apache-flink==1.20.1"}, "setuptools", "82"),
         ({"file": CASES / "old-pandas.txt", "python": "3.11"}, "numpy", "2"),
         ({"file": CASES / "old-pandas.txt"}, "numpy", "2"),
-        pytest.param(
-            {"requirement": "apache-flink==1.11.0"}, "numpy", "1.20", marks=pytest.mark.extended
-        ),
+        ({"requirement": "apache-flink==1.11.0"}, "numpy", "1.20"),
     ],
 )
 def test_known_faults_are_repaired_and_told(asked, repair, limit):

@@ -1,6 +1,5 @@
 """Reads requirements and dependency files, in the forms in which people keep them."""
 
-import tomllib
 from collections.abc import Collection, Iterable
 from pathlib import Path
 

@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Literal
 
 from flinkenv_matrix.errors import UsageError
 from flinkenv_packager.artifact import Artifact, Kind, described_by, image_described_by
