@@ -76,7 +76,9 @@ def test_the_python_recipe_runs_as_printed(archive, session_cluster, tmp_path):
 
 @pytest.mark.flink
 @pytest.mark.extended
-@pytest.mark.parametrize(("flink", "python"), [("1.16.3", "3.9"), ("1.13.6", "3.8")])
+@pytest.mark.parametrize(
+    ("flink", "python"), [("1.16.3", "3.9"), ("1.15.4", "3.8"), ("1.13.6", "3.8")]
+)
 def test_the_sql_recipe_runs_as_printed(built, flink, python):
     """From 1.17 on, the SQL client needs a jar that the PyPI packages lack."""
     path = at_an_odd_path(built("env.zip", flink=flink, python=python))

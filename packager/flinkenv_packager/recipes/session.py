@@ -29,9 +29,12 @@ def sql(deployment: Deployment) -> str:
         flags.append(("-f", str(deployment.job.absolute())))
     elif deployment.job.name:
         raise UsageError("The SQL client reads files from Flink 1.13 on.", "Leave --job out.")
+    # Older clients have this jar on their own class path, but do not send it to the cluster.
+    sends_jar = deployment.artifact.release.at_least("1.16")
+    jar = "" if sends_jar else ' -j "${FLINK_HOME:?}"/opt/flink-python*.jar'
     module = next(iter(deployment.artifact.modules), "my_module")
     example = f"CREATE TEMPORARY FUNCTION my_udf AS '{module}.my_udf' LANGUAGE PYTHON;"
-    command = command_line("sql-client.sh embedded", flags, variables)
+    command = command_line(f"sql-client.sh embedded{jar}", flags, variables)
     return "\n".join([*before, command, comment(f"Then, in SQL: {example}")])
 
 
