@@ -15,6 +15,7 @@ from flinkenv_matrix.errors import (
     UsageError,
 )
 from flinkenv_matrix.log_reader import Explanation
+from flinkenv_matrix.releases import release
 from flinkenv_matrix.results import Result
 from flinkenv_matrix.run_cell import Options
 from flinkenv_packager import artifact as artifacts
@@ -65,15 +66,15 @@ build = _taking_the_arguments_of(request)
 
 def table(own_results: StrPath | None = None) -> list[Result]:
     """Every published cell, with those in the folder `own_results` over them."""
-    own = results.load(Path(own_results)) if own_results else []
-    return results.merge([*results.published(), *own])
+    return results.published(own=Path(own_results) if own_results else None)
 
 
 def recommend(
     flink: str, *requirements: str, python: str | None = None, own_results: StrPath | None = None
 ) -> Advice:
     """The best tested set that meets the requirements, or the nearest ones."""
-    return advice.advise(table(own_results), flink, python, requirements)
+    known = results.published([release(flink).line], Path(own_results) if own_results else None)
+    return advice.advise(known, flink, python, requirements)
 
 
 def run_cells(

@@ -35,9 +35,7 @@ def known_results(folder: Path | None, flinks: Collection[str] = ()) -> list[Res
     lines = {release(flink).line for flink in flinks}
     # The process ends within a second, and looking for cycles would take a fifth of that time.
     gc.disable()
-    known = results.published(lines)
-    if folder:
-        known = results.merge([*known, *results.load(folder, lines)])
+    known = results.published(lines, folder)
     gc.freeze()
     return known
 

@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 from packaging.requirements import Requirement
 
@@ -82,7 +83,9 @@ def resolve_today(request: Request) -> Resolution:
 
     asked = vars(request) | {"python": (request.python.version, request.python.glibc)}
     indexes = {k: v for k, v in os.environ.items() if k.startswith(("UV_", "PIP_"))}
-    key = digest(asked, indexes, datetime.date.today())
+    key = digest(
+        asked, indexes, _in_folders({**indexes, **request.index_env}), datetime.date.today()
+    )
     text = read(cache.entry("resolutions", key, ask, is_whole).path).removesuffix(_END)
     if text.startswith("!"):
         raise _conflict(text[1:])
@@ -95,8 +98,7 @@ def resolve_beside_flink(request: Request) -> Resolution:
     The index is asked only about the rest, unless that would move one of Flink's packages.
     """
     flink, *others = request.requirements
-    has_options = request.overrides or any(line.startswith("-") for line in others)
-    if has_options or "UV_FIND_LINKS" in {*request.index_env, *os.environ}:
+    if request.overrides or any(line.startswith("-") for line in others):
         return resolve(request)
     with contextlib.suppress(ConflictError):
         base = resolve_today(replace(request, requirements=(flink,)))
@@ -138,6 +140,13 @@ def resolve_repaired(
             repairs.append(fault)
         except ConflictError:
             refused.append(fault)
+
+
+def _in_folders(settings: Mapping[str, str]) -> list[tuple[Path, int]]:
+    """The files that --find-links offers from this machine, which may change at any moment."""
+    links = [urlsplit(link) for link in settings.get("UV_FIND_LINKS", "").split(",") if link]
+    folders = [Path(unquote(link.path)) for link in links if link.scheme in ("", "file")]
+    return sorted((file, file.lstat().st_mtime_ns) for f in folders for file in f.glob("*"))
 
 
 def _is_met(wanted: Requirement, versions: Mapping[str, str]) -> bool:

@@ -84,8 +84,10 @@ def document(results: Iterable[Result]) -> dict[str, Any]:
     return {"schema": SCHEMA, "cells": [result.to_json() for result in results]}
 
 
-def published(lines: Collection[str] = ()) -> list[Result]:
-    return load(shipped("results"), lines)
+def published(lines: Collection[str] = (), own: Path | None = None) -> list[Result]:
+    """With the results in the folder `own` over them."""
+    found = load(shipped("results"), lines)
+    return merge([*found, *load(own, lines)]) if own else found
 
 
 def load(folder: Path, lines: Collection[str] = ()) -> list[Result]:

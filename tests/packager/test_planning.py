@@ -63,6 +63,15 @@ def test_asking_only_about_the_users_packages_gives_the_answer_of_asking_about_a
     assert resolver.resolve_beside_flink(asked) == resolver.resolve(asked)
 
 
+def test_a_wheel_that_is_added_to_a_folder_of_wheels_is_seen_at_once(tmp_path):
+    (tmp_path / "w").mkdir()
+    folder = {"UV_FIND_LINKS": (tmp_path / "w").as_uri()}
+    asked = resolver.Request(conda.interpreter("3.11"), ("six",), index_env=folder)
+    assert resolver.resolve_today(asked).versions != {"six": "99"}
+    wheel(tmp_path / "w", "six", {}, "99")
+    assert resolver.resolve_today(asked).versions == {"six": "99"}
+
+
 def test_a_pinned_pair_that_cannot_work_is_refused_by_name():
     error = refused("numpy==2.1.3", file=CASES / "old-pandas.txt", python="3.11")
     assert "pandas 2.0.3 with numpy 2.1.3" in error.cause
