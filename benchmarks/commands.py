@@ -79,9 +79,11 @@ def with_files(work: Path, scale: int) -> Iterator[Row]:
         path.write_text(module())
     (work / "own/__init__.py").touch()
     yield from building("--include own", "include='own'")
+    (work / "own/new.py").write_text(module())
+    yield "one new file, once", f"build {TARGET} --include own --no-verify -o env.zip", ""
     yield "doctor env.zip", "doctor env.zip", "doctor('env.zip')"
     yield "recipe", "recipe env.zip", "recipe('env.zip', 'standalone')"
-    yield "verify, once", "verify env.zip", "verify('env.zip')"
+    yield "verify, once", "verify env.zip", ""
 
 
 def building(flags: str, keywords: str) -> Iterator[Row]:

@@ -18,8 +18,12 @@ def digest(*values: object) -> str:
 
 
 def sha256_of(path: Path | str) -> str:
-    with open(path, "rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    # Not hashlib.file_digest, which clears a large buffer for each of many small files.
+    seen = hashlib.sha256()
+    with open(path, "rb", buffering=0) as file:
+        while block := file.read(1 << 16):
+            seen.update(block)
+    return seen.hexdigest()
 
 
 @contextmanager

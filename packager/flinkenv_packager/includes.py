@@ -73,7 +73,7 @@ def _top_level(path: Path, skipped: Collection[Path]) -> list[Path]:
         )
     if path.is_file() or is_package:
         return [path]
-    inside = _children(path, skipped)
+    inside = [Path(entry) for entry in _children(path, skipped)]
     if not inside:
         raise UsageError(f"--include {path} is empty.", "Check the path.")
     is_root = path.name == "src" or not path.name.isidentifier() or path == Path.cwd()
@@ -82,29 +82,31 @@ def _top_level(path: Path, skipped: Collection[Path]) -> list[Path]:
     return [path]
 
 
-def _children(folder: Path, skipped: Collection[Path]) -> list[Path]:
+def _children(folder: Path | str, skipped: Collection[Path]) -> list[os.DirEntry[str]]:
     """Hidden files stay behind: that is where .env and .git keep credentials."""
+    entries = {entry.name: entry for entry in os.scandir(folder)}
+    skipped_names = {path.name for path in skipped}
     return [
-        child
-        for child in sorted(folder.iterdir())
-        if not child.name.startswith((".", "__pycache__"))
-        and not child.name.endswith((".pyc", ".egg-info", lock.SUFFIX))
-        and not os.path.exists(f"{child}{lock.SUFFIX}")  # What an earlier build wrote.
-        and not (child.is_dir() and is_environment(child))
-        and not any(child.name == path.name and child.resolve() == path for path in skipped)
+        entry
+        for name, entry in sorted(entries.items())
+        if not name.startswith((".", "__pycache__"))
+        and not name.endswith((".pyc", ".egg-info", lock.SUFFIX))
+        and name + lock.SUFFIX not in entries  # What an earlier build wrote.
+        and not (entry.is_dir() and is_environment(Path(entry)))
+        and not (name in skipped_names and Path(entry).resolve() in skipped)
     ]
 
 
 def _files(
-    path: Path, name: str, skipped: Collection[Path], above: tuple[Path, ...]
-) -> Iterator[tuple[str, Path]]:
+    path: Path | os.DirEntry[str], name: str, skipped: Collection[Path], above: tuple[str, ...]
+) -> Iterator[tuple[str, str]]:
     if path.is_file():
-        yield name, path
-    elif not path.is_dir() or path.resolve() in above:
+        yield name, os.fspath(path)
+    elif not path.is_dir() or (real := os.path.realpath(path)) in above:
         raise UsageError(
-            f"{path} is a broken or circular link, or no regular file.", "Remove it, or mend it."
+            f"{os.fspath(path)} is a broken or circular link, or no regular file.",
+            "Remove it, or mend it.",
         )
     else:
-        above = (*above, path.resolve())
-        for child in _children(path, skipped):
-            yield from _files(child, f"{name}/{child.name}", skipped, above)
+        for child in _children(os.fspath(path), skipped):
+            yield from _files(child, f"{name}/{child.name}", skipped, (*above, real))

@@ -100,6 +100,7 @@ def _environment(material: Material, *, with_jars: bool) -> Layout:
         own.append(tree.jars_metadata(site, lock.versions[JARS]))
     runtime = [p for p in material.needed_by(_RUNTIME_ROOTS) if p.pin.name != JARS]
     stable = {tree.INTERPRETER, libraries.NAME, *(package.pin.name for package in runtime)}
+    parts = [piece for p in parts for piece in (p.pieces() if p.name == includes.NAME else [p])]
     parts += [*brought.parts, *_bytecode(material, parts, runtime)]
     return Layout(
         replace(lock, libraries=brought.pins),

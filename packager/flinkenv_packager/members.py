@@ -2,8 +2,10 @@
 
 import functools
 import hashlib
+import os
+import zlib
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +15,7 @@ from flinkenv_matrix.files import digest, sha256_of
 from flinkenv_packager.elf import Elf
 
 BLOCK = 4 << 20
+_MEMBERS_A_PIECE = 1000  # On average.
 
 
 class Member(NamedTuple):
@@ -48,7 +51,7 @@ class Member(NamedTuple):
 
 
 def of_file(path: str, source: Path | str, executable: bool | None = None) -> Member:
-    status = Path(source).stat()
+    status = os.stat(source)
     is_executable = bool(status.st_mode & 0o100) if executable is None else executable
     return Member(path, status.st_size, sha256_of(source), is_executable, str(source))
 
@@ -80,3 +83,12 @@ class Part:
     @property
     def size(self) -> int:
         return sum(member.size for member in self.members)
+
+    def pieces(self) -> list["Part"]:
+        """Cut at names that their hash picks, so that a new file changes only its own piece."""
+        runs: list[list[Member]] = [[]]
+        for member in self.members:
+            runs[-1].append(member)
+            if zlib.crc32(os.fsencode(member.path)) % _MEMBERS_A_PIECE == 0:
+                runs.append([])
+        return [replace(self, members=tuple(run)) for run in runs]

@@ -114,6 +114,13 @@ def test_an_include_shadows_nothing(path, owner):
         includes.refuse_shadowing(part("own", path), [part("six", "six.py")], "")
 
 
+def test_a_new_file_changes_one_piece_of_a_large_package():
+    names = [f"own/f{number:05}.py" for number in range(10_000)]
+    before, after = (part("own", *sorted(n)).pieces() for n in (names, [*names, "own/f05000a.py"]))
+    assert [member.path for piece in before for member in piece.members] == names
+    assert len({piece.key for piece in after} - {piece.key for piece in before}) == 1 < len(before)
+
+
 def test_only_generated_c_goes_by_default_and_the_rest_on_request():
     kept = ["x/a.cpython-311.so", "x/template.c", "x/a.pyi", "x/tests/t.py", "x/docs/d.py"]
 
