@@ -57,6 +57,10 @@ def test_every_size_tried_can_fill_up_and_fits_the_budget(row_bytes, megabytes):
         assert case.bundle_size * row_bytes <= megabytes * MB
 
 
+def test_a_job_carries_enough_text_to_pass_a_large_budget():
+    assert {case.rows for case in sweep.cases(10_000, 4000 * MB)} == {400_000}
+
+
 def test_given_sizes_are_the_ones_tried():
     cases = sweep.cases(0, MB, batch_sizes=[50, 500], bundle_sizes=[200])
     assert [(case.batch_size, case.bundle_size) for case in cases] == [(50, 200)]

@@ -5,7 +5,7 @@ from html import escape
 
 from flinkenv_packager.bench.measure import Run
 
-_WIDTH, _TOP, _ROW, _BAR = 880, 84, 28, 16
+_WIDTH, _TOP, _ROW, _BAR = 880, 100, 28, 16
 _SPEED_AT, _MEMORY_AT, _LONGEST_BAR = 170, 500, 220
 _STYLE = """
 text { font: 13px system-ui, sans-serif; fill: #1f2328 }
@@ -22,16 +22,18 @@ line { stroke: #1f2328 } .budget { stroke: #b3261e; stroke-dasharray: 4 3 }
 def svg(title: str, runs: Sequence[Run], best: Run | None, budget_bytes: int) -> str:
     per_row_a_second = _LONGEST_BAR / max(max(run.rates, default=1) for run in runs)
     per_byte = _LONGEST_BAR / max(budget_bytes, *(run.peak_bytes for run in runs))
+    heading, _, versions = title.partition(": ")
     bottom = _TOP + _ROW * len(runs)
     budget_at = _MEMORY_AT + budget_bytes * per_byte
     parts = [
         f"<title>{escape(title)}</title><style>{_STYLE}</style>",
         '<rect class="page" width="100%" height="100%"/>',
-        _text(16, 28, title, "bold"),
-        _text(70, 66, "Batch", "bold number"),
-        _text(145, 66, "Bundle", "bold number"),
-        _text(_SPEED_AT, 66, "Rows a second (line: range of repeats)", "bold"),
-        _text(_MEMORY_AT, 66, "Worker's peak memory", "bold"),
+        _text(16, 26, heading, "bold"),
+        _text(16, 46, versions),
+        _text(70, 82, "Batch", "bold number"),
+        _text(145, 82, "Bundle", "bold number"),
+        _text(_SPEED_AT, 82, "Rows a second (line: range of repeats)", "bold"),
+        _text(_MEMORY_AT, 82, "Worker's peak memory", "bold"),
         _line(budget_at, _TOP - 6, budget_at, bottom, "budget"),
         _text(budget_at + 40, bottom + 16, f"budget: {budget_bytes / 1e6:,.0f} MB", "number"),
     ]
@@ -53,7 +55,12 @@ def svg(title: str, runs: Sequence[Run], best: Run | None, budget_bytes: int) ->
             _line(slowest, top + _BAR / 2, fastest, top + _BAR / 2),
             _text(fastest + 6, base, f"{run.rows_per_second:,.0f}", weight),
             _bar(_MEMORY_AT, top, memory, kind),
-            _text(_MEMORY_AT + memory + 6, base, f"{run.peak_bytes / 1e6:,.0f} MB{remark}", weight),
+            _text(
+                max(_MEMORY_AT + memory, budget_at) + 6,
+                base,
+                f"{run.peak_bytes / 1e6:,.0f} MB{remark}",
+                weight,
+            ),
         ]
     size = f'width="{_WIDTH}" height="{bottom + 32}" viewBox="0 0 {_WIDTH} {bottom + 32}"'
     opening = f'<svg xmlns="http://www.w3.org/2000/svg" role="img" {size}>'

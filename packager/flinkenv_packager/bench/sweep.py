@@ -33,7 +33,8 @@ def cases(
             "and a bundle in --rows and in the memory budget.",
             "Give a smaller --batch-size or --bundle-size, or a larger --memory-mb.",
         )
-    usual = min(DEFAULT_ROWS, _BYTES_A_JOB // max(row_bytes, 1))
+    # A worker's memory can grow over many batches, so the job carries enough to pass the budget.
+    usual = min(DEFAULT_ROWS, max(_BYTES_A_JOB, budget_bytes) // max(row_bytes, 1))
     rows = rows or max(usual, 2 * pairs[-1][1])
     return [Case("pandas", rows, row_bytes, batch, bundle) for batch, bundle in pairs]
 
