@@ -98,7 +98,8 @@ def resolve_beside_flink(request: Request) -> Resolution:
     The index is asked only about the rest, unless that would move one of Flink's packages.
     """
     flink, *others = request.requirements
-    if request.overrides or any(line.startswith("-") for line in others):
+    has_address = any("@" in line for line in request.constraints)  # What it holds may change.
+    if request.overrides or has_address or any(line.startswith("-") for line in others):
         return resolve(request)
     with contextlib.suppress(ConflictError):
         base = resolve_today(replace(request, requirements=(flink,)))
