@@ -34,6 +34,12 @@ CASES = {
 }
 JOBS = (Path(__file__).resolve().parents[1] / "examples/compose/orders.py", SMOKE_JOB)
 Starts = dict[Path, list[float]]  # Seconds from submit to result, by job.
+# A TaskManager keeps some classes and direct buffers of every Python job, and this one runs twenty.
+ROOM = {
+    "taskmanager.memory.process.size": "7g",
+    "taskmanager.memory.jvm-metaspace.size": "2g",
+    "taskmanager.memory.task.off-heap.size": "2g",
+}
 ADDITIONS = """tenacity cachetools humanize tabulate toolz more-itertools sortedcontainers semver
     xmltodict simplejson schema validators ua-parser-builtins inflection boltons""".split()  # noqa: SIM905
 
@@ -118,7 +124,7 @@ def compare(bench: Bench, case: str, repeats: int, *, submitting: bool) -> None:
 def submit(bench: Bench, flink: str, outputs: list[str], repeats: int) -> dict[str, Starts]:
     """Seconds from `flink run` to the job's end, with Flink's own JVM flags."""
     seconds: dict[str, Starts] = {output: {job: [] for job in JOBS} for output in outputs}
-    with standalone(release(flink), python=PYTHON, quick=False) as running:
+    with standalone(release(flink), python=PYTHON, quick=False, settings=ROOM) as running:
 
         def run(output: str, job: Path) -> float:
             arguments = ["-pyarch", f"{running.place(bench.work / output)}#env"]

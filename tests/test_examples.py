@@ -14,7 +14,14 @@ from support import ROOT
 pytestmark = pytest.mark.flink
 
 
-@pytest.mark.parametrize("name", ["order-features", "log-cleaning", "model-scoring"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "order-features",
+        pytest.param("log-cleaning", marks=pytest.mark.extended),
+        pytest.param("model-scoring", marks=pytest.mark.extended),
+    ],
+)
 def test_an_example_prints_what_its_readme_shows(name, tmp_path):
     folder = shutil.copytree(ROOT / "examples" / name, tmp_path / name)
     blocks = dict(re.findall(r"(?s)```(\w+)\n(.*?)```", (folder / "README.md").read_text()))

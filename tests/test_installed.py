@@ -27,7 +27,7 @@ def run(*command, **options):
     return done.stdout
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.parametrize("source", ["wheel", pytest.param("git", marks=pytest.mark.extended)])
 def test_table_test_and_build_work_from_an_empty_folder(tmp_path, source):
     uv, empty = find_uv_bin(), tmp_path / "empty"
     empty.mkdir()
@@ -45,10 +45,8 @@ def test_table_test_and_build_work_from_an_empty_folder(tmp_path, source):
     assert len(flinkenv("table")["cells"]) == len(results.published())
     assert [cell["outcome"] for cell in flinkenv("test", *AXES, "--results=r")["cells"]] == ["pass"]
     (empty / "requirements.txt").write_text("python-slugify\n")
-    # Both installations hold the same files, so one cluster proves enough.
-    verify = () if source == "wheel" else ("--no-verify",)
-    built = flinkenv("build", *AXES, "-r", "requirements.txt", "-o", "env.zip", *verify)
-    assert built["verified"] == (source == "wheel")
+    # The next test verifies from an installation.
+    built = flinkenv("build", *AXES, "-r", "requirements.txt", "-o", "env.zip", "--no-verify")
     assert "python-slugify" in built["packages"]
     assert "bin/python" in zipfile.ZipFile(empty / "env.zip").namelist()
 

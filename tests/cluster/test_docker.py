@@ -5,6 +5,7 @@ import signal
 import pytest
 
 from cluster import samples, stand_ins
+from flinkenv_packager import docker_engine
 from support import flinkenv, flinkenv_json, start, wait_until
 
 pytestmark = [pytest.mark.docker, pytest.mark.flink, pytest.mark.usefixtures("leftovers")]
@@ -18,22 +19,29 @@ def test_an_archive_runs_on_a_base_with_no_python_java_or_flink(archive):
     assert result["versions"]["flink"] == samples.FLINK
 
 
-def test_the_users_job_runs_on_a_flink_image_and_has_no_route_out(archive):
-    # Engines before 25 give containers a gateway all the same. Nobody may have its address.
-    body = """import errno, socket
-    for _, destination, gateway, *_ in map(str.split, open("/proc/net/route")):
-        if destination == "00000000":
-            address = socket.inet_ntoa(bytes.fromhex(gateway)[::-1]), 9
-            outcome = socket.socket().connect_ex(address)
-            assert outcome == errno.EHOSTUNREACH, "The network's gateway answers."
-    return helpers.label(n)"""
-    job = samples.job("job.py", body=body, end=samples.DETACHES)
+@pytest.mark.parametrize("with_job", [False, pytest.param(True, marks=pytest.mark.extended)])
+def test_an_archive_runs_on_a_flink_image(archive, with_job):
+    job = ("--job", samples.job("job.py", end=samples.DETACHES)) if with_job else ()
 
-    result = flinkenv_json("verify", archive, "--base-image", stand_ins.flink(), "--job", job)
+    result = flinkenv_json("verify", archive, "--base-image", stand_ins.flink(), *job)
 
-    assert result["jobs"] == ["canonical", "job.py"]
+    assert result["jobs"] == ["canonical", "job.py"][: 1 + with_job]
     assert result["hosts"] == ["taskmanager-1", "taskmanager-2"]
     assert "libjemalloc.so.2" in result["host_libraries"]
+
+
+def test_the_containers_network_has_no_route_out():
+    """Engines before 25 name a gateway all the same. Nobody may have its address."""
+    script = r"""while read -r _ to via _; do
+        [[ $to == 00000000 ]] || continue
+        : >/dev/tcp/$((0x${via:6:2})).$((0x${via:4:2})).$((0x${via:2:2})).$((0x${via:0:2}))/9
+        exit
+    done </proc/net/route; echo No route to host"""
+    with docker_engine.connect() as engine:
+        image = engine.client.images.get(stand_ins.debian())
+        container = engine.create(image, ["bash", "-c", script], network=engine.private_network())
+        container.start()
+        assert "No route to host" in docker_engine.finish(container, 60).output
 
 
 @pytest.mark.extended
@@ -51,6 +59,7 @@ def test_an_archive_that_needs_a_library_of_the_build_host_fails(archive, tmp_pa
     assert "libhostonly.so" in error.partition("error:")[2].splitlines()[0]
 
 
+@pytest.mark.extended
 def test_an_archive_with_no_standard_library_fails(archive):
     def is_left_out(name):
         return name.startswith("lib/python3.11/")

@@ -132,6 +132,7 @@ def test_an_image_that_fails_leaves_the_tag_and_the_lock_as_they_were(engine, le
 
 
 @pytest.mark.docker
+@pytest.mark.extended
 def test_a_base_with_no_flink_is_refused(leftovers):
     error = build_image("flinkenv-test/none:1", stand_ins.debian(), expect=2)["error"]
     assert "has no Flink" in error["cause"]

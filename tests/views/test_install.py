@@ -42,13 +42,8 @@ def axes(cell):
     return [getattr(cell, name) for name in results.AXIS_PACKAGES]
 
 
-@pytest.mark.parametrize(
-    ("flink", "python"),
-    [
-        ("1.20.5", "3.11"),
-        pytest.param("1.11.0", "3.7", marks=pytest.mark.extended),
-    ],
-)
+@pytest.mark.extended
+@pytest.mark.parametrize(("flink", "python"), [("1.20.5", "3.11"), ("1.11.0", "3.7")])
 def test_pip_with_a_constraints_file_gives_an_environment_that_passes(flink, python):
     Path("pins.txt").write_text(
         flinkenv("constraints", "--flink", flink, "--python", python).stdout
