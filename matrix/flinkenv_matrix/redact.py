@@ -31,10 +31,10 @@ def keep_secret(value: str) -> None:
 
 def path_tokens(url: str) -> list[str]:
     """The folders of a web address that are not made of words. Some indexes take a token there."""
-    _, _, path = url.partition("://")[2].partition("/") if url.startswith("http") else ("", "", "")
+    folders = url.split("/")[3:] if url.startswith("http") else []
     return [
         folder
-        for folder in path.split("/")
+        for folder in folders
         if _MAY_BE_TOKEN.fullmatch(folder)
         and not all(_WORDS.fullmatch(piece) for piece in re.split("[-_=]", folder))
     ]

@@ -61,10 +61,13 @@ def secret_values(indexes: Iterable[Index], variables: Iterable[str] = ()) -> di
 
 def public_url(url: str, secrets: Mapping[str, str]) -> str:
     """Without credentials. Each of `secret_values` becomes its `${NAME}`."""
-    for value in sorted(secrets, key=len, reverse=True):
-        # A user's name may be short enough to occur inside any word.
-        edge = "" if len(value) >= SHORTEST_SECRET else r"\b"
-        url = re.sub(edge + re.escape(value) + edge, f"${{{secrets[value]}}}", url)
+    # A user's name may be short enough to occur inside any word.
+    values = [
+        re.escape(value) if len(value) >= SHORTEST_SECRET else rf"\b{re.escape(value)}\b"
+        for value in sorted(secrets, key=len, reverse=True)
+    ]
+    if values:  # In one pass, so that no value is looked for in another's `${NAME}`.
+        url = re.sub("|".join(values), lambda found: f"${{{secrets[found[0]]}}}", url)
     harmless = r"git@[^/@]*/|([^/:@]*:)?\$\{\w+\}@[^/@]*(/|$)"
     url = re.sub(rf"(?<=://)(?!{harmless})[^/]+@", "", url)
     return re.sub(r"\?[^#]*", "", url)

@@ -208,6 +208,12 @@ def test_a_short_user_name_does_not_garble_addresses():
     assert index.public_url("https://home.example/a", {"me": "USER"}) == "https://home.example/a"
 
 
+def test_one_secret_is_not_looked_for_in_the_name_of_another():
+    secrets = {"s3cret-value": "INDEX_TOKEN", "INDEX": "ROLE"}
+    stored = index.public_url("https://a.example/s3cret-value/INDEX", secrets)
+    assert stored == "https://a.example/${INDEX_TOKEN}/${ROLE}"
+
+
 @pytest.mark.parametrize(
     ("tag", "suits"),
     [
