@@ -89,6 +89,7 @@ def startup(python: Interpreter, preloaded: Sequence[str]) -> list[Member]:
     return [
         members.of_content("bin/activate", _ACTIVATE),
         members.of_content(f"{site}_flinkenv.py", (SCRIPTS / "startup.py").read_bytes()),
+        members.of_content(f"{site}_flinkenv_worker.py", (SCRIPTS / "worker.py").read_bytes()),
         members.of_content(f"{site}_flinkenv.pth", f"import _flinkenv; _flinkenv.start({names})\n"),
     ]
 

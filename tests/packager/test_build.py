@@ -36,6 +36,25 @@ static PyModuleDef module = {PyModuleDef_HEAD_INIT, "speedup", __FILE__, -1, met
 PyMODINIT_FUNC PyInit_speedup(void) { return PyModule_Create(&module); }
 """,
 }
+WORKER = "--provision_endpoint=localhost:1"
+GARBAGE_JOB = """
+from pyflink.table import EnvironmentSettings, TableEnvironment
+from pyflink.table.udf import udf
+
+@udf(result_type="STRING", deterministic=False)
+def collector():
+    import gc, weakref
+    class Cycle: pass
+    cycle = Cycle()
+    cycle.itself, alive = cycle, weakref.ref(cycle)
+    del cycle
+    churn = [[] for _ in range(100_000)]
+    return f"frozen={gc.get_freeze_count() > 100_000} collected={alive() is None}"
+
+env = TableEnvironment.create(EnvironmentSettings.in_batch_mode())
+env.create_temporary_system_function("collector", collector)
+print(*env.execute_sql("SELECT collector()").collect())
+"""
 
 
 @pytest.fixture(scope="module")
@@ -61,8 +80,8 @@ def unpacked(project, tmp_path_factory):
     return folder
 
 
-def python(folder, code, **env):
-    command = [folder / "bin/python", "-B", "-c", code]
+def python(folder, code, *arguments, **env):
+    command = [folder / "bin/python", "-B", "-c", code, *arguments]
     done = subprocess.run(command, env=env, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, ""), done.stderr
     return done.stdout.strip()
@@ -147,6 +166,35 @@ import pandas, pyarrow, orders, pyflink.fn_execution.beam.beam_sdk_worker_main
 print(sum(name.endswith(".py") for name in compiled), len(sys.modules))"""
     compiled, imported = map(int, python(unpacked, code).split())
     assert compiled < 5 < 1000 < imported
+
+
+@pytest.mark.parametrize(
+    ("arguments", "before", "expected"),
+    [
+        ([], "", "True False"),
+        ([WORKER], "", "True True"),
+        ([WORKER], "gc.disable()", "False True"),
+        ([WORKER], "sys.modules['google.protobuf'] = None", "True True"),
+    ],
+    ids=["not a worker", "a worker", "turned off before", "the import fails"],
+)
+def test_the_collector_rests_only_while_a_worker_imports_beam(
+    unpacked, arguments, before, expected
+):
+    code = f"""import contextlib, gc, sys
+{before}
+with contextlib.suppress(ImportError):
+    import apache_beam
+assert not [finder for finder in sys.meta_path if "flinkenv" in repr(finder)]
+print(gc.isenabled(), gc.get_freeze_count() > 1000)"""
+    assert python(unpacked, code, *arguments, PYTHONWARNINGS="ignore") == expected
+
+
+@pytest.mark.extended
+def test_flinks_worker_is_recognised_and_still_collects_a_udfs_garbage(project, tmp_path):
+    write(tmp_path, {"job.py": GARBAGE_JOB})
+    done = flinkenv("verify", project.root / "env.zip", "--job", "job.py")
+    assert "frozen=True collected=True" in done.stdout + done.stderr
 
 
 def test_the_lock_rebuilds_offline_and_prints_how_to_use_it(project, tmp_path):

@@ -26,3 +26,7 @@ def start(*libraries: str) -> None:
             ctypes.dlopen(os.path.join(sys.base_prefix, "lib", name), os.RTLD_LAZY)
         except OSError:
             continue  # Flink takes any output for a path; the import that needs it will tell.
+
+    # Only Flink's worker gets this option. Before Python 3.8 there are no arguments yet.
+    if any(word.startswith("--provision_endpoint=") for word in getattr(sys, "argv", ())):
+        __import__("_flinkenv_worker").install()

@@ -12,7 +12,7 @@ ENTRY_POINTS = """
     pyflink.fn_execution.beam.beam_boot pyflink.fn_execution.beam.beam_sdk_worker_main
     pyflink.fn_execution.beam.beam_operations pyflink.fn_execution.beam.beam_coders
     pyflink.version ruamel.yaml pyarrow.vendored.version
-    grpc._channel grpc._interceptor grpc._simple_stubs
+    grpc._channel grpc._interceptor grpc._simple_stubs grpc._utilities
 """
 
 
