@@ -8,6 +8,8 @@ second run with the same --work starts warm. Every timed build adds a package th
 
 import argparse
 import contextlib
+import itertools
+import os
 import random
 import shutil
 import statistics
@@ -23,7 +25,7 @@ from uv import find_uv_bin
 from flinkenv_matrix import process
 from flinkenv_matrix.releases import release
 from flinkenv_matrix.resources import SMOKE_JOB
-from flinkenv_packager import cluster
+from flinkenv_packager import cluster, knowledge
 from flinkenv_packager.standalone import standalone
 
 PYTHON = "3.11"
@@ -34,11 +36,11 @@ CASES = {
 }
 JOBS = (Path(__file__).resolve().parents[1] / "examples/compose/orders.py", SMOKE_JOB)
 Starts = dict[Path, list[float]]  # Seconds from submit to result, by job.
-# A TaskManager keeps some classes and direct buffers of every Python job, and this one runs twenty.
+# A TaskManager keeps some classes and direct buffers of every Python job, and this one runs dozens.
 ROOM = {
-    "taskmanager.memory.process.size": "7g",
-    "taskmanager.memory.jvm-metaspace.size": "2g",
-    "taskmanager.memory.task.off-heap.size": "2g",
+    "taskmanager.memory.process.size": "12g",
+    "taskmanager.memory.jvm-metaspace.size": "4g",
+    "taskmanager.memory.task.off-heap.size": "4g",
 }
 ADDITIONS = """tenacity cachetools humanize tabulate toolz more-itertools sortedcontainers semver
     xmltodict simplejson schema validators ua-parser-builtins inflection boltons""".split()  # noqa: SIM905
@@ -116,6 +118,8 @@ def compare(bench: Bench, case: str, repeats: int, *, submitting: bool) -> None:
     if case == "1.20":
         bench.run(bench.packing("lean.tar.gz", "--exclude", "*/pyflink/*.jar"))
         titles["lean.tar.gz"] = "conda-pack without the jars"
+        bench.ours(flink, [f"--slim={cut}" for cut in knowledge.table()["cuts"]], "slim.tar.gz")
+        titles["slim.tar.gz"] = "flinkenv tar.gz with every `--slim`"
     starts = submit(bench, flink, [*titles], repeats) if submitting else {}
     for output, title in titles.items():
         bench.report(f"{case}: {title}", output, costs.get(output, []), starts.get(output, {}))
@@ -129,6 +133,7 @@ def submit(bench: Bench, flink: str, outputs: list[str], repeats: int) -> dict[s
         def run(output: str, job: Path) -> float:
             arguments = ["-pyarch", f"{running.place(bench.work / output)}#env"]
             arguments += ["-pyexec", "env/bin/python", "-pyclientexec", "env/bin/python"]
+            os.sync()  # Or this run would pay for writing out the last one's files.
             done = cluster.run(
                 running, cluster.Submission([*arguments, "-py", running.place(job)]), 900
             )
@@ -137,9 +142,10 @@ def submit(bench: Bench, flink: str, outputs: list[str], repeats: int) -> dict[s
             return done.seconds
 
         run("env.tar.gz", SMOKE_JOB)  # It warms the cluster, for whichever side comes next.
-        # The comparison that matters most gets the repeats.
-        for output in [*outputs, *outputs[:2] * (repeats - 1)]:
-            for job in JOBS:
+        # The comparison that matters most gets the repeats, and its sides go first in turn.
+        pair, rest = outputs[:2], outputs[2:]
+        for sides in [*(pair[::-1] if n % 2 else pair for n in range(repeats)), rest]:
+            for job, output in itertools.product(JOBS, sides):
                 seconds[output][job].append(run(output, job))
     return seconds
 
