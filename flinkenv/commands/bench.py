@@ -88,8 +88,8 @@ def command(
             (_print_sweep if sizes else _print_forms)(reports[-1])
     if svg:
         (only,) = reports
-        title = f"pandas UDF, {row_bytes or 0:,} bytes of text a row: {only.title}"
-        files.write_text(svg, chart.svg(title, only.runs, only.recommended, budget))
+        heading = f"pandas UDF, {row_bytes or 0:,} bytes of text a row"
+        files.write_text(svg, chart.svg(heading, only.title, only.runs, only.recommended, budget))
     if as_json:
         output.answer_json(report.document(reports))
     if not all(found.ok for found in reports):

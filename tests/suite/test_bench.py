@@ -70,10 +70,10 @@ def test_given_sizes_are_the_ones_tried():
 
 def test_the_chart_is_to_scale_and_its_text_stays_text():
     runs = [timed(10, 2, 100), timed(100, 1, 400), timed(1000, 1, 0, "died")]
-    page = ElementTree.fromstring(chart.svg("<script>&", runs, runs[0], 200 * MB))
+    page = ElementTree.fromstring(chart.svg("<script>&", "a: <b>", runs, runs[0], 200 * MB))
     bars = [(e.get("class"), float(e.get("width"))) for e in page if e.get("height") == "16"]
     assert bars == [("best", 110), ("best", 55), ("over", 220), ("over", 220)]
-    assert {"<script>&", "failed", "100 MB, recommended"} <= {e.text for e in page}
+    assert {"<script>&", "a: <b>", "failed", "100 MB, recommended"} <= {e.text for e in page}
 
 
 SCRIPT = """

@@ -19,14 +19,15 @@ line { stroke: #1f2328 } .budget { stroke: #b3261e; stroke-dasharray: 4 3 }
 """
 
 
-def svg(title: str, runs: Sequence[Run], best: Run | None, budget_bytes: int) -> str:
+def svg(
+    heading: str, versions: str, runs: Sequence[Run], best: Run | None, budget_bytes: int
+) -> str:
     per_row_a_second = _LONGEST_BAR / max(max(run.rates, default=1) for run in runs)
     per_byte = _LONGEST_BAR / max(budget_bytes, *(run.peak_bytes for run in runs))
-    heading, _, versions = title.partition(": ")
     bottom = _TOP + _ROW * len(runs)
     budget_at = _MEMORY_AT + budget_bytes * per_byte
     parts = [
-        f"<title>{escape(title)}</title><style>{_STYLE}</style>",
+        f"<title>{escape(heading)}: {escape(versions)}</title><style>{_STYLE}</style>",
         '<rect class="page" width="100%" height="100%"/>',
         _text(16, 26, heading, "bold"),
         _text(16, 46, versions),
