@@ -5,13 +5,13 @@ import importlib
 import io
 import os
 import pkgutil
-import signal
 import sys
 from typing import Annotated, NoReturn
 
 import typer
 
 from flinkenv import commands, output
+from flinkenv_matrix import signals
 from flinkenv_matrix.errors import FlinkenvError, MachineError, UsageError
 
 _BAD_PATH = (errno.ENOENT, errno.EISDIR, errno.ENOTDIR, errno.ENAMETOOLONG, errno.EEXIST)
@@ -71,7 +71,7 @@ def _stop(error: FlinkenvError) -> NoReturn:
 
 
 def main() -> None:
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    signals.stop_by_exception()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -9,7 +9,6 @@ import logging
 import os
 import pickle
 import re
-import signal
 import sys
 import tempfile
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
@@ -21,7 +20,7 @@ from docker.errors import DockerException
 from docker.models.containers import Container
 from docker.types import Mount
 
-from flinkenv_matrix import uv
+from flinkenv_matrix import signals, uv
 from flinkenv_matrix.errors import FlinkenvError, MachineError
 from flinkenv_packager import builder_image, docker_engine, inputs, lock
 from flinkenv_packager.build import Built, build_here
@@ -170,7 +169,7 @@ def _load(packed: bytes, path_of: Callable[[str], Path]) -> Any:
 
 
 def _serve() -> None:
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    signals.stop_by_exception()
     variables: Mapping[str, str]
     request, variables, level = _load(Path(_REQUEST).read_bytes(), Path)
     os.environ.update(variables, HOME=_WORK, TMPDIR=_WORK)
