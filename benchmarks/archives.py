@@ -79,7 +79,10 @@ class Bench:
 
     def new_requirement(self) -> str:
         cached = self.work / "flinkenv/entries/distributions"
-        return next(name for name in ADDITIONS if not any(cached.glob(f"{name}-*")))
+        unused = [name for name in ADDITIONS if not any(cached.glob(f"{name}-*"))]
+        if not unused:
+            sys.exit("No package is left to add. Use fewer cases or repeats, and a new --work.")
+        return unused[0]
 
     def report(self, what: str, output: str, costs: Sequence[Cost], starts: Starts) -> None:
         def spread(values: Sequence[float]) -> str:
