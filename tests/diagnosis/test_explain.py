@@ -104,6 +104,13 @@ def test_the_users_own_frame_is_shown_with_the_error():
     assert "100 // (int(value) - 3)" in shown
 
 
+def test_direct_memory_gets_the_remedies_that_bear_on_its_limit():
+    (finding,) = flinkenv_json("explain", FOLDER / "jvm-direct-memory.flink-run.log")["findings"]
+    assert "lib/" in finding["fix"]
+    assert "taskmanager.memory.task.off-heap.size" in finding["fix"]
+    assert "process.size" not in finding["fix"]
+
+
 def test_json_from_standard_input():
     report = flinkenv_json("explain", "-", input=UDF_RAISED.read_text(encoding="utf-8"))
     assert {"id", "severity", "cause", "fix", "evidence"} <= report["findings"][0].keys()

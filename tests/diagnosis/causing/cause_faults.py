@@ -143,17 +143,20 @@ def with_port_taken():
 
 
 @functools.cache
-def cluster():
-    settings = {"restart-strategy.type": "none"}
+def cluster(off_heap="128m"):
+    settings = {
+        "restart-strategy.type": "none",
+        "taskmanager.memory.framework.off-heap.size": off_heap,
+    }
     return RESOURCES.enter_context(standalone(release("1.20.5"), settings=settings))
 
 
-def flink_run(*arguments, log="client", python=None):
-    python = python or healthy().environment.python
-    daemon_log = cluster().work / f"{log}.log"
+def flink_run(*arguments, log="client", python=None, on=None):
+    python, on = python or healthy().environment.python, on or cluster()
+    daemon_log = on.work / f"{log}.log"
     earlier = daemon_log.stat().st_size if log != "client" else 0
     options = ["-pyclientexec", python, "-pyexec", python, *arguments]
-    cluster().submit(Submission([str(option) for option in options]), TIMEOUT)
+    on.submit(Submission([str(option) for option in options]), TIMEOUT)
     return daemon_log.read_bytes()[earlier:].decode()
 
 
@@ -212,6 +215,10 @@ FAULTS = {
     "no-time-zones.client": lambda: job("lacks_time_zones"),
     "no-ca-certificates.client": lambda: job("lacks_certificates"),
     "connector-jar-missing.client": lambda: job("absent_connector"),
+    # Little room, as after several Python jobs. The client sees whichever allocation fails.
+    "jvm-direct-memory.flink-run": lambda: flink_run("-py", SMOKE_JOB, on=cluster("76m")),
+    "jvm-direct-memory.shuffle": lambda: flink_run("-py", SMOKE_JOB, on=cluster("66m")),
+    "jvm-error-on-reply.flink-run": lambda: flink_run("-py", SMOKE_JOB, on=cluster("72m")),
     "jvm-out-of-memory.client": lambda: job("huge_rows"),
     "port-in-use.client": with_port_taken,
     "glibc-too-old.client": lambda: needing(b"GLIBC_2.14\0", b"GLIBC_2.38\0"),
