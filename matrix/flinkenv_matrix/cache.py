@@ -2,6 +2,9 @@
 
 Every entry has a lock file beside it. Users of the entry hold it shared; building and evicting
 need it exclusively. So any number of processes can share one cache while it is being pruned.
+
+The lock file is made before its folder, and so proves that the folder is flinkenv's. Nothing
+without one is ever removed: the cache may be put in a folder that holds other things.
 """
 
 import contextlib
@@ -38,13 +41,13 @@ def size_limit() -> int:
 
 
 class Lock:
-    """An advisory lock, held until it is released or nothing refers to it."""
+    """An advisory lock on a file or a folder, held until it is released or nothing refers to it."""
 
     def __init__(self, path: Path, *, shared: bool = False, wait: bool = True) -> None:
         import fcntl  # Not on Windows, where the commands that need no cache still work.
 
         path.parent.mkdir(parents=True, exist_ok=True)
-        descriptor = os.open(path, os.O_RDONLY | os.O_CREAT, 0o666)
+        descriptor = os.open(path, os.O_RDONLY | (0 if path.is_dir() else os.O_CREAT), 0o666)
         self.release = weakref.finalize(self, os.close, descriptor)
         mode = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
         fcntl.flock(descriptor, mode | (0 if wait else fcntl.LOCK_NB))
@@ -117,7 +120,7 @@ def usage() -> list[Usage]:
     """Every entry, least recently used first. Hard-linked bytes count once."""
     seen: set[int] = set()
     found = []
-    for path in sorted((cache_dir() / "entries").glob("*/*")):
+    for path in _own_folders("entries/*/*"):
         with contextlib.suppress(FileNotFoundError):  # Another process may be pruning too.
             found.append(Usage(path, path.parent.name, _size(path, seen), path.stat().st_mtime))
     return sorted(found, key=lambda item: item.last_used)
@@ -125,7 +128,7 @@ def usage() -> list[Usage]:
 
 def prune(limit: int) -> int:
     """Evicts unused entries until the cache fits in `limit` bytes. Returns the bytes freed."""
-    for abandoned in (cache_dir() / "scratch").glob("*"):
+    for abandoned in _own_folders("scratch/*"):
         if _evict(abandoned):
             _lock_path(abandoned).unlink(missing_ok=True)
     entries = usage()
@@ -140,13 +143,20 @@ def keep_within_limit(*, unless_within_seconds: float = 0) -> None:
     """Prunes if entries were added since the last time. Cheap otherwise."""
     limit, stamp = size_limit(), cache_dir() / "pruned"
     last = stamp.stat().st_mtime if stamp.exists() else 0
-    if 0 <= time.time() - last < unless_within_seconds:
+    if last > time.time():  # The clock was wrong then.
+        last = 0
+    if time.time() - last < unless_within_seconds:
         return
     # Locks (a few bytes of entry each) are added by most runs, and never fill a disk.
     kinds = [kind for kind in (cache_dir() / "entries").glob("*") if kind.name != "resolutions"]
     if any(kind.stat().st_mtime > last for kind in kinds):
         stamp.touch()
         prune(limit)
+
+
+def _own_folders(pattern: str) -> list[Path]:
+    found = sorted(cache_dir().glob(pattern))
+    return [path for path in found if path.is_dir() and _lock_path(path).is_file()]
 
 
 def _evict(path: Path) -> bool:

@@ -88,3 +88,14 @@ def test_entries_and_scratch_folders_survive_constant_pruning():
         finally:
             done.set()
     assert [pruner.result() for pruner in pruners] == [None, None]
+
+
+def test_only_what_flinkenv_made_is_ever_removed():
+    own = ["scratch/notes.txt", "scratch/0123456789ab/a.csv", "entries/2024/q1/ledger.csv"]
+    for name in own:
+        (cache.cache_dir() / name).parent.mkdir(parents=True, exist_ok=True)
+        (cache.cache_dir() / name).write_text("precious")
+    cache.entry("kind", "a", fill)
+    flinkenv("cache", "prune", "--max-gb", "0")
+    assert not (cache.cache_dir() / "entries/kind/a").exists()
+    assert [(cache.cache_dir() / name).read_text() for name in own] == ["precious"] * 3
