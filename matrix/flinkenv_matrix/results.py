@@ -1,15 +1,17 @@
 """The result of a cell, and the folders of JSON files that hold results."""
 
+import datetime
+import functools
 import json
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, get_args
 
 from flinkenv_matrix import files
 from flinkenv_matrix.errors import UsageError
-from flinkenv_matrix.releases import is_version_of, minor_of, numbers, release
+from flinkenv_matrix.releases import minor_of, numbers, release
 from flinkenv_matrix.resources import shipped
 
 SCHEMA = 1
@@ -19,6 +21,8 @@ Outcome = Literal["pass", "fail", "uninstallable", "error"]
 Verdict = Literal["pass", "fail", "wrong", "unsupported"]
 Key = tuple[str, ...]
 
+_PACKAGES = slice(2, 5)  # Where a key has the axis packages.
+_AFTER_ANY_DATE = "~"
 _OUTCOMES = get_args(Outcome)
 _VERSIONS = re.compile(r"(?:[\w.+]*/){6}", re.ASCII)
 
@@ -102,51 +106,97 @@ def load(folder: Path, lines: Collection[str] = ()) -> list[Result]:
     return merge(result for path in paths for result in _read(path))
 
 
-def merge(results: Iterable[Result]) -> list[Result]:
-    """One result a key, in table order. Later dates win, then later entries; errors never do."""
+def merge(results: Iterable[Result], just_run: Sequence[Result] = ()) -> list[Result]:
+    """One result a key, in table order. Later dates win, then later entries; errors never do.
+
+    What was `just_run` is the latest, whatever the clock said then or before.
+    """
+    now = today()
+    dated = [(result, _credible_date(result, now)) for result in results]
+    dated += [(result, _AFTER_ANY_DATE) for result in just_run]
     kept: dict[Key, Result] = {}
-    for result in results:
-        old = kept.get(key := result.key)
-        if result.outcome != "error" and (old is None or _replaces(result, old)):
+    dates: dict[Key, str] = {}
+    for result, date in dated:
+        key = result.key
+        if result.outcome == "error":
+            continue
+        if key not in kept or _replaces(result, kept[key], is_later=date >= dates[key]):
             kept[key] = result
-    for refused in [result for result in kept.values() if result.outcome == "uninstallable"]:
-        if any(_has_since_installed(refused, other) for other in kept.values()):
-            del kept[refused.key]
+            dates[key] = date
+    for key in _since_installed(kept, dates):
+        del kept[key]
     return [kept[key] for key in sorted(kept, key=lambda key: ([*map(numbers, key[:-1])], key))]
 
 
-def save(folder: Path, results: Iterable[Result]) -> None:
+def save(folder: Path, results: Iterable[Result], *, just_run: bool = False) -> None:
     """Adds results to a folder. Several processes may do so at once, and any may be killed."""
     from flinkenv_matrix import cache  # Reading results must stay quick, and needs no cache.
 
     by_flink: dict[str, list[Result]] = {}
     for result in merge(results):
         by_flink.setdefault(result.flink, []).append(result)
-    with cache.Lock(cache.cache_dir() / "locks" / files.digest(folder.resolve())):
+    folder.mkdir(parents=True, exist_ok=True)
+    # On the folder itself, which is all that the writers are sure to share.
+    with cache.Lock(folder):
         for flink, new in by_flink.items():
             path = folder / f"flink-{flink}.json"
-            files.write_text(path, _render(merge([*(_read(path) if path.exists() else []), *new])))
+            stored = _read(path) if path.exists() else []
+            merged = merge(stored, new) if just_run else merge([*stored, *new])
+            files.write_text(path, _render(merged))
 
 
-def _replaces(new: Result, old: Result) -> bool:
+def today() -> str:
+    return datetime.datetime.now(datetime.UTC).date().isoformat()
+
+
+def _credible_date(result: Result, now: str) -> str:
+    """A date in the future came from a wrong clock, and ranks before any other."""
+    date = result.evidence.date
+    return date if date <= now else f"!{date}"
+
+
+def _replaces(new: Result, old: Result, is_later: bool) -> bool:
     same_set = new.evidence.lock == old.evidence.lock and new.outcome == old.outcome
     if same_set and new.suite != old.suite:
         return new.suite == "full"  # It says all that a smoke run says, and more.
-    return new.evidence.date >= old.evidence.date
+    return is_later
 
 
-def _has_since_installed(refused: Result, other: Result) -> bool:
-    """A cell that did not resolve lacks versions, so the key of its later run is another."""
-    return (
-        other.flink == refused.flink
-        and other.outcome != "uninstallable"
-        and other.evidence.date >= refused.evidence.date
-        and (other.plain, other.project) == (refused.plain, refused.project)
-        and all(
-            not asked or is_version_of(found, asked)
-            for found, asked in zip(other.key, refused.key, strict=True)
-        )
-    )
+def _since_installed(kept: Mapping[Key, Result], dates: Mapping[Key, str]) -> list[Key]:
+    """The uninstallable cells that a later run did install.
+
+    Such a cell has only the versions that it was asked for, such as pandas 2.2 and no numpy, so
+    the later run has another key. Keys are compared when cut to the same precision.
+    """
+    refused_by_precision: dict[tuple[int, ...], list[Key]] = {}
+    installed = []
+    for key, result in kept.items():
+        if result.outcome == "uninstallable":
+            precision = tuple(len(asked.split(".")) if asked else 0 for asked in key[_PACKAGES])
+            refused_by_precision.setdefault(precision, []).append(key)
+        else:
+            installed.append(key)
+    outdated = []
+    for precision, refused in refused_by_precision.items():
+        flinks = {key[0] for key in refused}
+        latest: dict[Key, str] = {}
+        for key in installed:
+            if key[0] in flinks:
+                rough = _cut_to(key, precision)
+                latest[rough] = max(dates[key], latest.get(rough, ""))
+        outdated += [key for key in refused if key in latest and latest[key] >= dates[key]]
+    return outdated
+
+
+def _cut_to(key: Key, precision: Sequence[int]) -> Key:
+    rough = list(key)
+    rough[_PACKAGES] = map(_first_parts, key[_PACKAGES], precision)
+    return tuple(rough)
+
+
+@functools.cache
+def _first_parts(version: str, count: int) -> str:
+    return version if version == "plain" else ".".join(version.split(".")[:count])
 
 
 def _render(results: list[Result]) -> str:
