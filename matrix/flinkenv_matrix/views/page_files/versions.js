@@ -109,11 +109,15 @@ function failureNote(cell, headline) {
 }
 
 function hazardNote(cell) {
-  const silent = data.hazards.filter((hazard) => cell.probes?.[hazard.name] === "wrong").length;
-  const link = el("a", { href: address({ view: "hazards" }) }, count(silent, "value hazard"));
+  // The full suite runs on one Python of each release, and the hazards are mostly Flink's own.
+  const probed = cell.full ? cell : targetsOf(cell.flink).map(recommendedOf).findLast((other) => other?.full);
+  const link = (text) => el("a", { href: address({ view: "hazards" }) }, text);
   const { look, sign } = VERDICTS.get("wrong");
-  const text = el("span", null, link, " can change data without an error, even here.");
-  return silent > 0 && el("p.note", null, mark(look, sign), text);
+  const note = (...text) => el("p.note", null, mark(look, sign), el("span", null, ...text));
+  if (!probed) return note(link("Value hazards"), " were not probed on this release. On others they change data without an error.");
+  const silent = data.hazards.filter((hazard) => probed.probes[hazard.name] === "wrong").length;
+  const where = probed === cell ? ", even here." : `. They were probed on Python ${probed.python}, and not on this one.`;
+  return silent > 0 && note(link(count(silent, "value hazard")), ` can change data without an error${where}`);
 }
 
 function heatMap({ target, pair }) {
