@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import ParamSpec
+from typing import Any, ParamSpec
 
 from flinkenv_matrix import advice, cells, log_reader, results, runner
 from flinkenv_matrix.advice import Advice
@@ -89,7 +89,9 @@ def run_cells(
     if unknown := axes.keys() - cells.AXES:
         raise UsageError(f"There is no axis {min(unknown)!r}.", f"Use {', '.join(cells.AXES)}.")
     given = {"flink": flink, **axes}
-    listed = {name: [v] if isinstance(v, str) else v for name, v in given.items()}
+    listed: dict[str, Any] = {
+        name: v if isinstance(v, list | tuple) else [v] for name, v in given.items()
+    }
     work = dict.fromkeys(cells.cross(**listed, plain=False), Options(suite))
     with runner.Runner(Path(results_folder) if results_folder else None) as matrix:
         return matrix.run_all(work, jobs)

@@ -33,6 +33,10 @@ Json = Annotated[bool, Option("--json", help="Print one JSON document, and nothi
 Results = Annotated[
     Path | None, Option("--results", metavar="DIR", help="Also consult your own results in DIR.")
 ]
+SkipImport = Annotated[
+    list[str] | None,
+    Option("--skip-import", metavar="PACKAGE", help="No job imports this, so it is not checked."),
+]
 
 Flinks = Annotated[
     list[str] | None, axis_option("flink", "Flink version; 1.20 is its newest patch. Repeatable.")

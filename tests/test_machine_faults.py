@@ -56,7 +56,7 @@ def test_a_broken_index_stops_a_build_and_the_token_in_its_path_is_never_shown(s
         Path("r.txt").write_text(f"-i http://127.0.0.1:{port}/Xk3PqZ9fLm2RtW7b/simple\ntenacity")
         arguments = ("-v", "build", *AXES, "-r", "r.txt", "-o", "env.zip", "--json")
         done = flinkenv(*arguments, env={"UV_HTTP_RETRIES": "0"}, expect=3)
-    assert f"{port}/****/simple" in done.stderr
+    assert f"{port}/..." in done.stderr
     assert "Xk3PqZ9fLm2RtW7b" not in done.stdout + done.stderr
     assert os.listdir() == ["r.txt"]
 

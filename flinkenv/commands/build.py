@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from flinkenv import output
-from flinkenv.options import Json
+from flinkenv.options import Json, SkipImport
 from flinkenv_matrix import settings
 from flinkenv_matrix.errors import UsageError
 from flinkenv_matrix.settings import Settings
@@ -72,8 +72,12 @@ def command(
     ] = None,
     assume: Annotated[
         list[str] | None,
-        Option(metavar="FACT", help="Every node has: a library, utf8-locale or shared-storage."),
+        Option(
+            metavar="FACT",
+            help="A library that every node has, utf8-locale, shared-storage or public-addresses.",
+        ),
     ] = None,
+    skip_import: SkipImport = None,
     job: Annotated[
         Path | None, Option(metavar="FILE", help="Verify with this job too. For aws: ship it.")
     ] = None,
@@ -140,6 +144,7 @@ def command(
             exclude=exclude or project.exclude,
             slim=slim or project.slim,
             assume=assume or project.assume,
+            skip_import=skip_import or project.skip_import,
             job=job,
             jar=jar,
             pylock=pylock,
@@ -182,6 +187,8 @@ def _document(built: "Built") -> dict[str, object]:
         "glibc": described.glibc,
         "packages": built.packages,
         "modules": described.modules,
+        "included": sorted(built.included.files),
+        "left_out": built.included.left_out,
         "repairs": [asdict(repair) for repair in built.lock.repairs],
         "undeclared": built.lock.undeclared,
         "runtime_properties": described.runtime_properties,

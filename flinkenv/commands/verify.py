@@ -34,6 +34,7 @@ def command(
         list[str] | None,
         Option("--import", metavar="MODULE", help="Also import this in the worker. Repeatable."),
     ] = None,
+    skip_import: options.SkipImport = None,
     java: Annotated[str, Option("--java", metavar="N", help="Java: 8, 11, 17 or 21.")] = "",
     timeout: Annotated[
         int | None,
@@ -62,6 +63,7 @@ def command(
         base_image=base_image or (stored.base_image if docker and Path(artifact).exists() else ""),
         cluster=cluster,
         imports=imports or (),
+        skip_import=skip_import or stored.skip_import,
         java=java,
         timeout=stored.timeout or DEFAULT_TIMEOUT if timeout is None else timeout,
     )

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 
 from packaging.requirements import Requirement
 
-from flinkenv_matrix import plain_pip
+from flinkenv_matrix import distributions, needs, plain_pip
 from flinkenv_matrix.cells import Cell
 from flinkenv_matrix.conda import Interpreter
 from flinkenv_matrix.errors import ConflictError, MachineError
+from flinkenv_matrix.faults import Fault
+from flinkenv_matrix.project import Project
 from flinkenv_matrix.releases import known
 from flinkenv_matrix.resolver import Request, Resolution, resolve_repaired
 from flinkenv_matrix.results import AXIS_PACKAGES
@@ -16,10 +18,28 @@ from flinkenv_matrix.results import AXIS_PACKAGES
 _AXIS_FAMILY = (*AXIS_PACKAGES, "python-dateutil", "pytz", "six", "tzdata")
 
 
-def choose(cell: Cell, python: Interpreter, extra: Sequence[str] = ()) -> Resolution:
-    """Flink's dependencies are resolved once a day; a cell only swaps the axis packages."""
+def choose(cell: Cell, python: Interpreter, project: Project | None = None) -> Resolution:
+    """With a team's packages, also the bounds that their files need, as a build adds them."""
     if cell.plain:
         return plain_pip.resolve(cell.flink, python)
+    if not (project and project.requirements):
+        return _choose(cell, python, ())
+
+    def unmet_needs(resolution: Resolution) -> list[Fault]:
+        installed = distributions.fetch_all(resolution.pins, python)
+        found = needs.of_packages(installed, python.version, project.skip_import)
+        return needs.unmet(found, resolution.versions | {"python": python.version})
+
+    return resolve_repaired(
+        Request(python, project.requirements),
+        lambda request: _choose(cell, python, request.requirements),
+        frozen=cell.pinned,
+        faults_of=unmet_needs,
+    )
+
+
+def _choose(cell: Cell, python: Interpreter, extra: Sequence[str]) -> Resolution:
+    """Flink's dependencies are resolved once a day; a cell only swaps the axis packages."""
     roots = (f"apache-flink=={cell.flink}", *extra)
     pinned = {name: _requirement(name, version) for name, version in cell.pinned.items()}
     if extra and pinned:

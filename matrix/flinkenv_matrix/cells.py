@@ -74,11 +74,17 @@ def cross(
     if plain and (pandas or pyarrow or numpy):
         raise UsageError("--plain leaves every package to pip.", "Drop it, or the package pins.")
     _check("Python", python, r"3\.\d+(\.\d+)?", "3.11")
+    for version in python:
+        if version != minor_of(version):
+            raise UsageError(
+                f"A cell runs the newest patch of its Python, and cannot be held to {version}.",
+                f"Write {minor_of(version)}. `flinkenv build --python {version}` takes a patch.",
+            )
     _check("Java", java, r"[1-9]\d?", "17")
     for name, versions in zip(AXIS_PACKAGES, (pandas, pyarrow, numpy), strict=True):
         _check(name, versions, r"\d+(\.\d+){0,3}((a|b|rc|\.post)\d+)?", "2.2 or 2.2.3")
     cells = [
-        Cell(item.version, minor_of(minor), major, pandas_, pyarrow_, numpy_, plain)
+        Cell(item.version, minor, major, pandas_, pyarrow_, numpy_, plain)
         for item in map(release, flink)
         for major in java or [item.default_java]
         for minor in python or [item.default_python]
@@ -91,7 +97,7 @@ def cross(
 
 def _check(axis: str, versions: Sequence[str], pattern: str, example: str) -> None:
     for version in versions:
-        if not re.fullmatch(pattern, version, re.ASCII):
+        if not (isinstance(version, str) and re.fullmatch(pattern, version, re.ASCII)):
             raise UsageError(
                 f"{version!r} is not a {axis} version.",
                 f"Write it like {example}, and repeat the flag for several.",

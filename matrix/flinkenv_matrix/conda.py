@@ -1,6 +1,7 @@
 """Pythons, JDKs and tools from conda-forge, with no conda installed."""
 
 import asyncio
+import datetime
 import functools
 import json
 import logging
@@ -8,14 +9,15 @@ import os
 import platform
 import sys
 from collections.abc import Coroutine, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
 from flinkenv_matrix import cache
 from flinkenv_matrix.errors import ConflictError, MachineError
-from flinkenv_matrix.files import digest, walk_files
-from flinkenv_matrix.redact import without_credentials
+from flinkenv_matrix.files import digest, walk_files, write_text
+from flinkenv_matrix.redact import hosts_only
 
 log = logging.getLogger("flinkenv")
 Value = TypeVar("Value")
@@ -71,22 +73,42 @@ def interpreter(
 @functools.cache
 def jdk(major: str, glibc: str = "") -> Jdk:
     """For this machine, or for a container with that `glibc`."""
-    pins = solve([f"openjdk {major}.*"], glibc or platform.libc_ver()[1])
+    # No artifact holds it, and a build from a lock must need no network.
+    pins = _solve_once([f"openjdk {major}.*"], glibc or platform.libc_ver()[1], day="")
     return Jdk(next(pin.version for pin in pins if pin.name == "openjdk"), install(pins))
 
 
 def solve(specs: Sequence[str], glibc: str = DEFAULT_GLIBC) -> tuple[CondaPin, ...]:
-    """The answer is kept until it is evicted, so that a warm cache needs no network."""
+    """Asked anew each day, so that fixes to Python, OpenSSL and the CA roots arrive."""
+    latest = cache.entry("resolutions", digest("latest", specs, glibc, _channel()), lambda _: None)
+    try:
+        pins = _solve_once(specs, glibc, day=str(datetime.date.today()))
+    except MachineError:
+        if not (earlier := _read_pins(latest.path)):
+            raise
+        log.warning("conda-forge does not answer; using its last answer for %s.", ", ".join(specs))
+        return earlier
+    if pins != _read_pins(latest.path):
+        _write_pins(latest.path, pins)
+    return pins
 
+
+def _solve_once(specs: Sequence[str], glibc: str, day: str) -> tuple[CondaPin, ...]:
     def ask(folder: Path) -> None:
-        pins = [asdict(_pin_of(record)) for record in _call(_solve(specs, glibc))]
-        (folder / "pins.json").write_text(json.dumps(sorted(pins, key=lambda pin: pin["name"])))
+        _write_pins(folder, [_pin_of(record) for record in _call(_solve(specs, glibc))])
 
-    def is_whole(folder: Path) -> bool:
-        return _read_json(folder / "pins.json") is not None
+    key = digest("conda", specs, glibc, _channel(), day)
+    answer = cache.entry("resolutions", key, ask, lambda folder: bool(_read_pins(folder)))
+    return _read_pins(answer.path)
 
-    answer = cache.entry("resolutions", digest("conda", specs, glibc), ask, is_whole)
-    return tuple(CondaPin(**pin) for pin in _read_json(answer.path / "pins.json"))
+
+def _read_pins(folder: Path) -> tuple[CondaPin, ...]:
+    return tuple(CondaPin(**pin) for pin in _read_json(folder / "pins.json") or ())
+
+
+def _write_pins(folder: Path, pins: Sequence[CondaPin]) -> None:
+    by_name = sorted(pins, key=lambda pin: pin.name)
+    write_text(folder / "pins.json", json.dumps([asdict(pin) for pin in by_name]))
 
 
 def install(pins: Sequence[CondaPin], as_if_at: str | None = None) -> cache.Entry:
@@ -193,11 +215,23 @@ def _call(request: Coroutine[Any, Any, Value]) -> Value:
             "Environments for Flink can be run on Linux only.", "Use a Linux machine or container."
         )
     try:
-        return asyncio.run(request)
+        return _run_to_end(request)
     except ConflictError:
         raise
     except Exception as error:  # rattler's errors share no base class.
         raise MachineError(
-            f"Cannot fetch from conda-forge: {without_credentials(str(error))}",
+            f"Cannot fetch from conda-forge: {hosts_only(str(error))}",
             "Check the network and the disk. Set FLINKENV_CONDA_CHANNEL to use a mirror.",
         ) from None
+
+
+def _run_to_end(request: Coroutine[Any, Any, Value]) -> Value:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:
+        # A notebook runs a loop in this thread, and a thread can have only one.
+        with ThreadPoolExecutor(1) as other_thread:
+            return other_thread.submit(asyncio.run, request).result()
+    return asyncio.run(request)

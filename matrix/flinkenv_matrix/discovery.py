@@ -10,7 +10,7 @@ from typing import Any
 from packaging.metadata import parse_email
 from packaging.requirements import Requirement
 
-from flinkenv_matrix import conda, distributions, files, process, uv
+from flinkenv_matrix import conda, distributions, files, uv
 from flinkenv_matrix.parallel import parallel_map
 from flinkenv_matrix.plan import published_matrix
 from flinkenv_matrix.releases import minor_of, numbers, release
@@ -97,14 +97,13 @@ def _newest_of_each_step(name: str, versions: Iterable[str]) -> list[str]:
 
 def _offered(package: str, pythons: list[str]) -> list[list[str]]:
     def ask(python: str) -> list[str]:
-        done = process.run(
+        done = uv.run_installer(
             [
                 *(sys.executable, "-m", "pip", "index", "versions", package, "--json"),
                 *("--only-binary=:all:", f"--python-version={python}.99"),
                 *(f"--platform={name}_{platform.machine()}" for name in _PLATFORMS),
             ]
         )
-        uv.raise_if_machine_fault(done)
         answers = [line for line in done.output.splitlines() if line.startswith("{")]
         return list(json.loads(answers[0])["versions"]) if answers else []
 

@@ -4,7 +4,6 @@ import functools
 import json
 import logging
 import os
-import re
 import shlex
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
@@ -16,11 +15,12 @@ from packaging.requirements import Requirement
 
 from flinkenv_matrix import cache, uv
 from flinkenv_matrix.conda import Interpreter
-from flinkenv_matrix.errors import InstallError
+from flinkenv_matrix.errors import InstallError, UsageError
 from flinkenv_matrix.files import digest, sha256_of, walk_files
 from flinkenv_matrix.markers import applies, declared_by, name_of
 from flinkenv_matrix.parallel import parallel_map
-from flinkenv_matrix.resolver import JARS, Pin
+from flinkenv_matrix.redact import ELIDED
+from flinkenv_matrix.resolver import JARS, Pin, revision_of
 
 log = logging.getLogger("flinkenv")
 
@@ -63,6 +63,11 @@ class Distribution:
 def fetch_all(
     pins: Iterable[Pin], python: Interpreter, index_env: Mapping[str, str] | None = None
 ) -> list[Distribution]:
+    import resource  # Not on Windows, which builds in a container.
+
+    # Every cache entry in use is an open file, and a package has up to five.
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 1 << 14)), hard))
     return parallel_map(lambda pin: fetch(pin, python, index_env), pins, _DOWNLOADS_AT_ONCE)
 
 
@@ -74,11 +79,16 @@ def fetch(
     `builder`, such as setuptools==80.9.0, pins the back end that builds it from source.
     """
     target = () if pin.name == JARS else (python.minor, python.glibc, *filter(None, [builder]))
-    # A lock holds a direct pin's address without credentials, and adds the version that it had.
-    address = "" if pin.hashes else re.sub(r"(?<=://)[^/]+@", "", pin.direct)
+    # A lock holds only the host of a direct pin's address, and adds the version that it had.
+    address = "" if pin.hashes else revision_of(pin.direct) or pin.direct
     key = f"{pin.name}-{'' if pin.direct else pin.version}-{digest(pin.hashes, address, target)}"
 
     def build(folder: Path) -> None:
+        if ELIDED in pin.direct:
+            raise UsageError(
+                f"{pin.name} comes from {pin.direct}, and the lock does not hold the address.",
+                f"Give it again, with -r FILE or as '{pin.name} @ ADDRESS'.",
+            )
         log.debug("Installing %s %s", pin.name, pin.version)
         _install(pin, python, folder / "files", index_env or {}, builder)
         _write_listing(folder)

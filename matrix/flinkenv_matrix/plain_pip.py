@@ -36,8 +36,7 @@ def _ask_pip(flink: str, python: Interpreter) -> list[str]:
             *("--dest=chosen", "--find-links=stand-in", f"--cache-dir={downloads.path}"),
             *("--no-input", "--disable-pip-version-check", "--progress-bar=off"),
         ]
-        done = process.run(command, env=process.clean_environment(TMPDIR=work), cwd=work)
-        uv.raise_if_machine_fault(done)
+        done = uv.run_installer(command, env=process.clean_environment(TMPDIR=work), cwd=work)
         if not done.ok:
             errors = [line for line in done.output.splitlines() if "error" in line.lower()]
             raise ConflictError(

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+from flinkenv_matrix import machine
 from flinkenv_matrix.redact import without_credentials
 
 Command = Sequence[str | Path]
@@ -32,6 +33,7 @@ class Finished:
     returncode: int
     output: str  # Standard output and error together, without credentials.
     timed_out: bool = False
+    memory_ran_out: bool = False  # The kernel killed some process for memory meanwhile.
 
     @property
     def ok(self) -> bool:
@@ -110,6 +112,7 @@ def run(
     cwd: Path | None = None,
     timeout: float | None = None,
 ) -> Finished:
+    kills_before = machine.out_of_memory_kills()
     # A file, not a pipe: a JVM that the command left behind would keep a pipe open.
     with tempfile.TemporaryFile() as output:
         with spawn(command, stdout=output, env=env, cwd=cwd) as child:
@@ -118,7 +121,8 @@ def run(
             waiter.join(timeout)
             timed_out = waiter.is_alive()
         _raise_if_stopping()
-        return Finished(child.returncode, read_tail(output), timed_out)
+        memory_ran_out = machine.out_of_memory_kills() > kills_before
+        return Finished(child.returncode, read_tail(output), timed_out, memory_ran_out)
 
 
 @contextlib.contextmanager

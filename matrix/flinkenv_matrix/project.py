@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
 
 from flinkenv_matrix.errors import UsageError
 from flinkenv_matrix.files import digest
-from flinkenv_matrix.redact import without_credentials
+from flinkenv_matrix.redact import hosts_only
 from flinkenv_matrix.settings import Settings
 
 
@@ -17,6 +18,9 @@ class Project:
     requirements: tuple[str, ...] = ()
     job: str = ""
     pytest: tuple[str, ...] = ()
+    include: tuple[str, ...] = ()
+    assume: tuple[str, ...] = ()
+    skip_import: tuple[str, ...] = ()
 
     @property
     def checks(self) -> dict[str, list[str]]:
@@ -41,7 +45,15 @@ def project_of(settings: Settings) -> Project:
             "Set job in [tool.flinkenv] to a path relative to pyproject.toml.",
         )
     runner = ("pytest",) if settings.pytest else ()
-    return Project(settings.root, settings.requirements + runner, settings.job, settings.pytest)
+    return Project(
+        settings.root,
+        settings.requirements + runner,
+        settings.job,
+        settings.pytest,
+        settings.include,
+        settings.assume,
+        tuple(map(canonicalize_name, settings.skip_import)),
+    )
 
 
 def _check_requirement(text: str) -> None:
@@ -49,11 +61,11 @@ def _check_requirement(text: str) -> None:
         url = Requirement(text).url
     except InvalidRequirement:
         raise UsageError(
-            f"{without_credentials(text)!r} in [tool.flinkenv] is not a requirement.",
+            f"{hosts_only(text)!r} in [tool.flinkenv] is not a requirement.",
             "Write it like 'scikit-learn>=1.4'.",
         ) from None
     if url:
         raise UsageError(
-            f"{without_credentials(text)!r} names a URL, whose content a cell cannot pin.",
+            f"{hosts_only(text)!r} names a URL, whose content a cell cannot pin.",
             "Name a version on an index. Your own modules need none: jobs run in your folder.",
         )

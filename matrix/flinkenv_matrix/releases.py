@@ -71,6 +71,8 @@ def newest_patches() -> list[Release]:
 
 def release(version: str) -> Release:
     """`1.20` is the newest patch of that line. An unlisted, newer patch inherits its facts."""
+    if not isinstance(version, str):
+        raise UsageError(f"The Flink version {version!r} is not text.", 'Write it like "1.20".')
     if version in known():
         return known()[version]
     lines = {item.line: item for item in newest_patches()}

@@ -50,10 +50,19 @@ class Resolution:
     repairs: tuple[faults.Fault, ...] = ()
     # Known faults that remain, because the request rules out their repair.
     unrepaired: tuple[faults.Fault, ...] = ()
+    forced: tuple[str, ...] = ()  # Requirements that went past another package's cap.
+    without_wheels: tuple[str, ...] = ()
 
     @property
     def versions(self) -> dict[str, str]:
         return {pin.name: pin.version for pin in self.pins}
+
+
+def revision_of(address: str) -> str:
+    """The end of a repository's address, such as @COMMIT#subdirectory=lib; else empty."""
+    found = re.search(r"@[0-9a-f]{40}(?=#|$)", address)
+    folder = re.search(r"[#&](subdirectory=[^&]+)", address)
+    return found[0] + (f"#{folder[1]}" if folder else "") if found else ""
 
 
 def resolve(request: Request) -> Resolution:
@@ -119,28 +128,35 @@ def resolve_repaired(
     ask: Callable[[Request], Resolution] = resolve_today,
     *,
     frozen: Collection[str] = (),
+    faults_of: Callable[[Resolution], list[faults.Fault]] | None = None,
 ) -> Resolution:
-    """Resolves, then adds the bounds by which the fault table repairs what that gave.
+    """Resolves, then adds the bounds that repair the faults of what that gave.
 
-    Packages named in `frozen` are not touched.
+    The faults are those that the fault table predicts, unless `faults_of` finds them. Packages
+    named in `frozen` are not touched.
     """
     resolution = ask(request)
     repairs: list[faults.Fault] = []
-    refused: list[faults.Fault] = []
+    tried: set[str] = set()
     while True:
-        present = faults.predict(resolution.versions | {"python": request.python.version})
-        fault = next((f for f in present if f.repair and f not in repairs + refused), None)
+        if faults_of:
+            present = faults_of(resolution)
+        else:
+            present = faults.predict(resolution.versions | {"python": request.python.version})
+        fault = next((f for f in present if f.repair and f.repair not in tried), None)
         if fault is None:
-            return Resolution(resolution.pins, tuple(repairs), tuple(present))
+            return replace(
+                resolution,
+                repairs=(*resolution.repairs, *repairs),
+                unrepaired=(*resolution.unrepaired, *present),
+            )
+        tried.add(fault.repair)
+        if name_of(Requirement(fault.repair)) in frozen:
+            continue
         repaired = replace(request, requirements=(*request.requirements, fault.repair))
-        try:
-            if name_of(Requirement(fault.repair)) in frozen:
-                refused.append(fault)
-                continue
+        with contextlib.suppress(ConflictError):
             resolution, request = ask(repaired), repaired
             repairs.append(fault)
-        except ConflictError:
-            refused.append(fault)
 
 
 def _in_folders(settings: Mapping[str, str]) -> list[tuple[Path, int]]:

@@ -1,6 +1,5 @@
 """One cell, top to bottom: resolve, install, run, record."""
 
-import datetime
 import logging
 import platform
 from collections.abc import Mapping, Sequence
@@ -9,7 +8,8 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
-from flinkenv_matrix import cache, cell_pins, conda, distributions, faults, files, suite, verdict
+from flinkenv_matrix import blame, cache, cell_pins, conda, distributions, files, suite, verdict
+from flinkenv_matrix.blame import Cause
 from flinkenv_matrix.cells import Cell
 from flinkenv_matrix.distributions import Distribution
 from flinkenv_matrix.environment import assemble, keep_bytecode
@@ -20,8 +20,9 @@ from flinkenv_matrix.redact import without_locations
 from flinkenv_matrix.releases import release
 from flinkenv_matrix.resolver import Resolution
 from flinkenv_matrix.resources import PROBES, SMOKE_JOB
-from flinkenv_matrix.results import AXIS_PACKAGES, Evidence, Key, Outcome, Result
+from flinkenv_matrix.results import AXIS_PACKAGES, Evidence, Key, Outcome, Result, today
 from flinkenv_matrix.settings import Settings
+from flinkenv_matrix.team_checks import TeamChecks
 from flinkenv_matrix.verdict import Failure
 
 log = logging.getLogger("flinkenv")
@@ -54,7 +55,7 @@ def run_cell(cell: Cell, options: Options, jvm: SharedJvm, earlier: Mapping[Key,
         release(cell.flink).require_python(cell.python)
         python, jdk = conda.interpreter(cell.python), conda.jdk(cell.java)
         result = replace(result, python=python.version, java=jdk.version)
-        resolution = cell_pins.choose(cell, python, options.project.requirements)
+        resolution = cell_pins.choose(cell, python, options.project)
         result, stage = _resolved(result, resolution, python, jdk), "install"
         if (known := earlier.get(result.key)) and _still_holds(known, result, options):
             return known
@@ -69,17 +70,21 @@ def run_cell(cell: Cell, options: Options, jvm: SharedJvm, earlier: Mapping[Key,
             environment = assemble(work / "env", python, members)
             stage = "job"
             client = Client(environment, jdk, work, None if options.fresh_jvm else jvm)
-            result = _run_probes(cell, result, client, options)
+            result = _run_probes(cell, result, client, options, resolution)
             keep_bytecode(environment)
         return result
     except (FindingError, UsageError) as error:
+        if error.id == "unreadable-address":  # It says nothing about this cell.
+            raise
         fault = "install-failed" if isinstance(error, InstallError) else "no-solution"
-        failure = Failure(stage, error.cause, error.fix, fault, log=error.log)
+        fault = blame.installer_fault(error.log) or fault
+        failure = Failure(stage, Cause(error.cause, error.fix, fault), error.log)
         return _failed(cell, result, "uninstallable", failure)
     except MachineError as error:
-        return _failed(cell, result, "error", Failure(stage, error.cause, error.fix, log=error.log))
+        failure = Failure(stage, Cause(error.cause, error.fix), error.log)
+        return _failed(cell, result, "error", failure)
     except OSError as error:
-        return _failed(cell, result, "error", Failure(stage, str(error), "Check the disk."))
+        return _failed(cell, result, "error", Failure(stage, Cause(str(error), "Check the disk.")))
 
 
 def log_path(cell: Cell) -> Path:
@@ -87,7 +92,9 @@ def log_path(cell: Cell) -> Path:
     return cache.cache_dir() / "logs" / f"{cell.id}.log"
 
 
-def _run_probes(cell: Cell, result: Result, client: Client, options: Options) -> Result:
+def _run_probes(
+    cell: Cell, result: Result, client: Client, options: Options, resolution: Resolution
+) -> Result:
     versions = result.packages | {"python": result.python, "java": result.java}
     report = verdict.run_smoke(client, versions, options.timeout)
     if isinstance(report, Failure):
@@ -96,23 +103,20 @@ def _run_probes(cell: Cell, result: Result, client: Client, options: Options) ->
     if options.suite == "full":
         probes, observed = suite.run(client.launch, client.environment)
         result = replace(result, probes={**result.probes, **probes}, observed=observed)
-    first_failure = None
-    for name, arguments in options.project.checks.items():
-        # A team's job may rely on its folder and its variables, which a shared JVM lacks.
-        if client.shared:
-            client.shared.close()
-        done = client.run_alone(arguments, options.timeout, cwd=options.project.root)
-        result = replace(result, probes={**result.probes, name: "pass" if done.ok else "fail"})
-        if not done.ok and first_failure is None:
-            first_failure = verdict.explain(name, done, client, versions)
-    if first_failure:
-        return _failed(cell, result, "fail", first_failure)
+    failures = []
+    if options.project.id:
+        team = TeamChecks(options.project, client, versions, options.timeout, resolution.unrepaired)
+        for name, failure in team.run():
+            result = replace(result, probes={**result.probes, name: "fail" if failure else "pass"})
+            failures += [failure] if failure else []
+    if failures:
+        return _failed(cell, result, "fail", failures[0])
     return replace(result, outcome="pass", evidence=replace(result.evidence, stage="done"))
 
 
 def _blank(cell: Cell, options: Options) -> Result:
     evidence = Evidence(
-        date=datetime.datetime.now(datetime.UTC).date().isoformat(),
+        date=today(),
         platform=f"linux-{platform.machine()}-{''.join(platform.libc_ver())}",
         lock="",
         probes=_probes_digest(options.suite),
@@ -151,12 +155,11 @@ def _probes_digest(suite_name: str) -> str:
 
 
 def _still_holds(known: Result, wanted: Result, options: Options) -> bool:
-    # A team's job may read any file, so no digest can show that it is unchanged.
-    if options.project.checks:
+    # A team's code may read any file, so no digest can show that it is unchanged.
+    if options.project.id or known.evidence.date > today():
         return False
     # The fault table may have grown, and a hang may have been a busy machine.
-    specific = {fault.id for fault in faults.table() if not (fault.generic or fault.fallback)}
-    if known.outcome != "pass" and known.fault not in specific:
+    if known.outcome != "pass" and not blame.is_specific(known.fault):
         return False
     covers_suite = known.suite == "full" or wanted.suite == "smoke"
     return (
@@ -176,8 +179,8 @@ def _failed(cell: Cell, result: Result, outcome: Outcome, failure: Failure) -> R
             files.write_text(log_path(cell), failure.log)
         except OSError as error:
             log.warning("The log of %s could not be kept: %s", cell.id, error.strerror)
-    evidence = replace(result.evidence, stage=failure.stage, log=portable(failure.excerpt))
-    cause, fix = portable(failure.cause), portable(failure.fix)
+    evidence = replace(result.evidence, stage=failure.stage, log=portable(failure.cause.evidence))
+    cause, fix = portable(failure.cause.text), portable(failure.cause.fix)
     return replace(
-        result, outcome=outcome, cause=cause, fix=fix, fault=failure.fault, evidence=evidence
+        result, outcome=outcome, cause=cause, fix=fix, fault=failure.cause.fault, evidence=evidence
     )

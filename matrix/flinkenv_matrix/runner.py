@@ -2,14 +2,13 @@
 
 import contextlib
 import logging
-import os
 import threading
 import time
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from flinkenv_matrix import cache, results
+from flinkenv_matrix import cache, control, machine, results
 from flinkenv_matrix.cells import Cell
 from flinkenv_matrix.jvm import SharedJvm
 from flinkenv_matrix.parallel import parallel_map
@@ -28,8 +27,7 @@ def default_results_folder() -> Path:
 
 def default_jobs() -> int:
     """A cell keeps about one core busy, and needs up to 2 GB."""
-    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    return max(1, min(os.cpu_count() or 1, memory // 2_000_000_000, 8))
+    return max(1, min(machine.cores(), machine.memory_bytes() // 2_000_000_000, 8))
 
 
 class Runner:
@@ -38,8 +36,8 @@ class Runner:
     def __init__(self, folder: Path | None = None, *, rerun: bool = False) -> None:
         self.folder = folder or default_results_folder()
         self.folder.mkdir(parents=True, exist_ok=True)
-        stored = results.load(self.folder)
-        self._earlier: dict[Key, Result] = {} if rerun else {r.key: r for r in stored}
+        self._stored = results.load(self.folder)
+        self._earlier: dict[Key, Result] = {} if rerun else {r.key: r for r in self._stored}
         self._idle: list[tuple[JvmKind, SharedJvm]] = []
         self._lock = threading.Lock()
         self._cells_run = 0
@@ -64,7 +62,10 @@ class Runner:
             result = run_cell(cell, options, jvm, {} if options.fresh_jvm else self._earlier)
         if result is self._earlier.get(result.key):
             return result, f"{result.outcome:5} {cell.id} (unchanged since {result.evidence.date})"
-        results.save(self.folder, [result])
+        result = control.confirmed(
+            cell, result, self._stored, lambda other: self._run_control(other, options)
+        )
+        results.save(self.folder, [result], just_run=True)
         with self._lock:
             if result.outcome != "error":
                 self._earlier[result.key] = result
@@ -110,6 +111,11 @@ class Runner:
         if threads:
             parallel_map(work_through, range(threads), threads)
         return [done[cell] for cell in work]
+
+    def _run_control(self, cell: Cell, options: Options) -> Result:
+        log.info("Running %s, to see whether the machine is at fault", cell.id)
+        with self._borrow_jvm(_jvm_kind(cell)) as jvm:
+            return run_cell(cell, Options("smoke", options.fresh_jvm, options.timeout), jvm, {})
 
     @contextlib.contextmanager
     def _borrow_jvm(self, kind: JvmKind) -> Iterator[SharedJvm]:

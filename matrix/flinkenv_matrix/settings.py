@@ -33,6 +33,7 @@ class Settings:
     exclude: tuple[str, ...] = ()
     slim: tuple[str, ...] = ()
     assume: tuple[str, ...] = ()
+    skip_import: tuple[str, ...] = ()
     format: str = ""
     glibc: str = ""
     base_image: str = ""

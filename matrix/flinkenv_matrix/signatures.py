@@ -11,7 +11,7 @@ from typing import Any
 
 import re2  # type: ignore[import-untyped]
 
-from flinkenv_matrix.redact import without_credentials
+from flinkenv_matrix.redact import hosts_only
 
 REACH = 32 << 10  # How many bytes around a signature belong to the same error.
 _WIDTH = 400
@@ -124,7 +124,7 @@ def _frames_before(lines: Sequence[str], end: int) -> list[int]:
 
 
 def _text(value: bytes) -> str:
-    return without_credentials(value.decode(errors="replace"))
+    return hosts_only(value.decode(errors="replace"))
 
 
 @functools.cache

@@ -2,15 +2,12 @@
 
 import functools
 import json
-import os
 import re
-import signal
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from flinkenv_matrix import catalogue, faults, files
+from flinkenv_matrix import blame, catalogue, files
 from flinkenv_matrix.environment import Environment
-from flinkenv_matrix.errors import MachineError
 from flinkenv_matrix.jvm import Launch
 from flinkenv_matrix.probes.full.verdicts import MARK, from_error
 from flinkenv_matrix.process import Command, Finished
@@ -60,10 +57,9 @@ def settle(launch: Launch, names: Sequence[str], *, fresh: bool = False) -> dict
     # The script limits each job itself, and n probes take fewer than 2n jobs.
     done = launch(arguments, 2 * len(names) * JOB_SECONDS, fresh=fresh)
     outcomes, last_job = _read(done.output)
-    if not done.timed_out and -done.returncode in (signal.SIGKILL, signal.SIGTERM, signal.SIGINT):
-        raise MachineError("A probe was killed from outside.", "Check the memory, and try again.")
-    for outcome in outcomes.values():
-        _raise_if_machine_fault(outcome.error)
+    for name, outcome in list(outcomes.items()):
+        if _failed_silently(outcome, done) and not fresh:
+            outcomes |= settle(launch, [name], fresh=True)
     unsettled = [name for name in names if name not in outcomes]
     suspects = [name for name in last_job if name in unsettled]
     if not last_job:
@@ -91,22 +87,17 @@ def _read(output: str) -> tuple[dict[str, Outcome], list[str]]:
     return outcomes, last_job
 
 
-def _raise_if_machine_fault(error: str) -> None:
-    found = faults.diagnose(error, {}) if error else None
-    if found and found.fault.machine:
-        raise MachineError(found.cause, found.fix, log=error)
+def _failed_silently(outcome: Outcome, done: Finished) -> bool:
+    """Raises MachineError if the machine is to blame for the probe's error."""
+    if not outcome.error:
+        return False
+    failed = Finished(1, outcome.error, memory_ran_out=done.memory_ran_out)
+    return blame.cause_of(failed, {}).is_silent and outcome.verdict == "fail"
 
 
 def _crash(done: Finished) -> Outcome:
-    if done.timed_out or done.returncode == -signal.SIGALRM:
-        if os.getloadavg()[1] > _STARVING_LOAD * (os.cpu_count() or 1):
-            raise MachineError(
-                "A probe ran out of time on a machine too busy to tell a hang from a slow job.",
-                "Try again with fewer --jobs, or when the machine is quieter.",
-            )
-        return Outcome("fail", "The job hung, and was stopped at the time limit.")
-    if done.returncode < 0:
-        return Outcome("fail", f"Python crashed with {signal.Signals(-done.returncode).name}.")
     last_words = re.split(f"{MARK}.*", done.output)[-1]
-    _raise_if_machine_fault(last_words)
+    cause = blame.cause_of(replace(done, output=last_words), {})
+    if done.timed_out or done.returncode < 0:
+        return Outcome("fail", cause.text)
     return Outcome("fail", from_error(last_words.strip() or "Python exited early.").observed)

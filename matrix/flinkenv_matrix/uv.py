@@ -8,13 +8,15 @@ import re
 import shutil
 import sys
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from uv import find_uv_bin
 
-from flinkenv_matrix import process
+from flinkenv_matrix import blame, process
 from flinkenv_matrix.conda import Interpreter
-from flinkenv_matrix.errors import MachineError
+from flinkenv_matrix.errors import UsageError
+from flinkenv_matrix.redact import host_of, hosts_only
 from flinkenv_matrix.resources import DATA
 
 # Building these takes many minutes and a tool chain, and proves nothing about their wheels.
@@ -30,16 +32,11 @@ _PIP_TO_UV = {
     "client-cert": "SSL_CLIENT_CERT",
     "proxy": "ALL_PROXY",
 }
+INDEX_VARIABLES = (
+    *("UV_DEFAULT_INDEX", "UV_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL", "UV_FIND_LINKS"),
+)
 # These would swap packages behind a cell's back.
 _IGNORED_UV_SETTINGS = ("UV_CONSTRAINT", "UV_OVERRIDE", "UV_EXCLUDE", "UV_COMPILE_BYTECODE")
-_MACHINE_FAULT = re.compile(
-    r"Failed to fetch|error sending request|Request failed after|HTTP status (?:server|client)"
-    r"|could not be queried|lack of valid authentication|network was disabled"
-    r"|Network connectivity is disabled|No space left on device|Disk quota exceeded"
-    r"|Read-only file system|Too many open files|Cannot allocate memory|timed out"
-    r"|error decoding response body|Failed to (?:write to|read from) the \w* ?cache"
-    r"|NewConnectionError|Max retries exceeded|Retrying \(Retry"
-)
 
 
 def run(
@@ -52,20 +49,43 @@ def run(
     variables = process.clean_environment(**(settings_from_pip() | dict(env or {})))
     for name in _IGNORED_UV_SETTINGS:
         variables.pop(name, None)
+    _refuse_unreadable_addresses(variables)
     options = ["--no-progress", "--color=never", "--no-python-downloads"]
-    done = process.run([_UV, *options, *arguments], env=variables, cwd=cwd)
-    raise_if_machine_fault(done)
+    return run_installer([_UV, *options, *arguments], env=variables | {"UV_NO_WRAP": "1"}, cwd=cwd)
+
+
+def run_installer(
+    command: process.Command, *, env: Mapping[str, str] | None = None, cwd: Path | None = None
+) -> process.Finished:
+    """Runs uv or pip. Of the addresses in its output, only the hosts are kept."""
+    done = process.run(command, env=env, cwd=cwd)
+    done = replace(done, output=hosts_only(done.output))
+    if not done.ok:
+        blame.cause_of(done, {}, is_installer=True)
     return done
 
 
-def raise_if_machine_fault(done: process.Finished) -> None:
-    message = " ".join(done.output.split())
-    if not done.ok and (done.returncode < 0 or _MACHINE_FAULT.search(message)):
-        raise MachineError(
-            f"Cannot fetch or store packages: {message[-400:] or 'the installer was killed'}",
-            "Check the network, the index settings and the disk, then run the command again.",
-            log=done.output,
-        )
+def _refuse_unreadable_addresses(variables: Mapping[str, str]) -> None:
+    """uv would print such an address, or take a part of its password for the host."""
+    for name in INDEX_VARIABLES:
+        for address in re.split(r"[\s,]+(?=[\w=+-]+://)", variables.get(name, "")):
+            address = re.sub(r"^[\w-]+=", "", address)  # An index may have a name.
+            if address.startswith("http") and not host_of(address):
+                raise UsageError(
+                    "An index's address cannot be read. It is not shown: it may hold a secret.",
+                    "In a user name or password, write / as %2F, # as %23 and ? as %3F.",
+                    id="unreadable-address",
+                )
+
+
+def configured_addresses(env: Mapping[str, str]) -> list[str]:
+    """Every web address in `env`, and in uv's and pip's own variables and files."""
+    settings = {**settings_from_pip(), **os.environ, **env}
+    texts = [str(settings.get(name, "")) for name in INDEX_VARIABLES]
+    files = [os.environ.get("UV_CONFIG_FILE", ""), f"{_config_home()}/uv/uv.toml"]
+    files += ["/etc/xdg/uv/uv.toml", "/etc/uv/uv.toml"]
+    texts += [Path(file).read_text("utf-8", "replace") for file in files if os.path.isfile(file)]
+    return re.findall(r"https?://[^\s,'\"]+", " ".join(texts))
 
 
 def write_settings(cwd: Path) -> None:
@@ -90,16 +110,19 @@ def settings_from_pip() -> dict[str, str | Path]:
     return settings
 
 
+def _config_home() -> str:
+    return os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
+
+
 @functools.cache
 def _pip_conf() -> dict[str, str]:
-    config_home = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
     parser = configparser.RawConfigParser(strict=False)
     parser.read(
         [
             "/etc/xdg/pip/pip.conf",
             "/etc/pip.conf",
             os.path.expanduser("~/.pip/pip.conf"),
-            f"{config_home}/pip/pip.conf",
+            f"{_config_home()}/pip/pip.conf",
             f"{sys.prefix}/pip.conf",
             os.environ.get("PIP_CONFIG_FILE", ""),
         ],

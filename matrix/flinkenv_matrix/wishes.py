@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from flinkenv_matrix.errors import UsageError
-from flinkenv_matrix.redact import without_credentials
+from flinkenv_matrix.redact import hosts_only
 from flinkenv_matrix.releases import numbers
 
 # packaging takes longer to import than most answers take to find, so it is imported where used.
@@ -78,7 +78,7 @@ def _parse(text: str) -> tuple[str, "Requirement"]:
     from packaging.requirements import InvalidRequirement, Requirement
     from packaging.utils import canonicalize_name
 
-    shown = without_credentials(text[:MAX_REQUIREMENT_LENGTH])
+    shown = hosts_only(text[:MAX_REQUIREMENT_LENGTH])
     example = "Write it as pip does, in quotes for the shell: 'pyarrow>=14'."
     if len(text) > MAX_REQUIREMENT_LENGTH:
         raise UsageError(f"A requirement is over {MAX_REQUIREMENT_LENGTH} characters.", example)

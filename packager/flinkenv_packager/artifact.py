@@ -39,6 +39,12 @@ class Artifact:
     def modules(self) -> tuple[str, ...]:
         return self.manifest.modules if self.manifest else ()
 
+    @property
+    def importable(self) -> tuple[str, ...]:
+        """The user's modules but for scripts, which importing would run."""
+        scripts = self.manifest.scripts if self.manifest else ()
+        return tuple(name for name in self.modules if name not in scripts)
+
 
 def described_by(described: Manifest, path: Path) -> Artifact:
     kind = _KINDS.get(described.format, "archive")

@@ -1,8 +1,10 @@
 """Refuses what would pass on this machine and fail on the target, or in Flink's extractor."""
 
 import fnmatch
+import os
 import posixpath
 import re
+import zlib
 from collections.abc import Collection, Iterator, Sequence
 
 from flinkenv_matrix.errors import FindingError, UsageError
@@ -12,19 +14,25 @@ from flinkenv_packager.lock import Lock
 from flinkenv_packager.manifest import Format
 from flinkenv_packager.members import Part
 
-UTF8_LOCALE, SHARED_STORAGE = "utf8-locale", "shared-storage"
+UTF8_LOCALE = "utf8-locale"
+SHARED_STORAGE = "shared-storage"
+PUBLIC_ADDRESSES = "public-addresses"
+_FACTS = (UTF8_LOCALE, SHARED_STORAGE, PUBLIC_ADDRESSES)
 MAX_BLOB_BYTES = 2**31 - 1
 MAX_AWS_BYTES = 512 << 20
 _SHOWN = 5
+_SAMPLES = 64
+_SAMPLE_BYTES = 256 << 10
+_BINARY = re.compile(r"(?P<stem>.*/[^./]+)(?P<tag>[^/]*?)\.(?P<suffix>so|pyd|dylib)(\.\d+)*")
 _OF_THE_JVM = ("libjvm.so", "libjava.so")  # pemja's library is loaded by the TaskManager.
 
 
 def host_libraries(assumed: Collection[str]) -> tuple[str, ...]:
     for fact in assumed:
-        if fact not in (UTF8_LOCALE, SHARED_STORAGE) and ".so" not in fact:
+        if fact not in _FACTS and ".so" not in fact:
             raise UsageError(
                 f"--assume does not know {fact!r}.",
-                f"Use {UTF8_LOCALE}, {SHARED_STORAGE}, or a library's name, such as libcuda.so.1.",
+                f"Use {', '.join(_FACTS)}, or a library's name, such as libcuda.so.1.",
             )
     return tuple(sorted(fact for fact in assumed if ".so" in fact))
 
@@ -75,6 +83,53 @@ def check_names(parts: Sequence[Part], format_: Format, assumed: Collection[str]
                 f"--assume {UTF8_LOCALE} if every node's Flink runs in one.",
                 id="non-ascii-name",
             )
+
+
+def check_own_binaries(own: Part, python: str) -> None:
+    """Wheels are tagged for their platform, but nothing vouches for an included file."""
+    target_tag = re.compile(rf"|\.abi3|\.cpython-{python.replace('.', '')}m?-\w+-linux-gnu")
+    # Python passes over a module for another platform if it has one that it can import.
+    alternatives = {m.path.removesuffix(".py") for m in own.members if m.path.endswith(".py")}
+    for_others = {}
+    for member in own.members:
+        if not (name := _BINARY.fullmatch(member.path)):
+            continue
+        is_module = name["suffix"] != "so" or name["tag"].startswith(".cpython")
+        if is_module and not (name["suffix"] == "so" and target_tag.fullmatch(name["tag"])):
+            for_others[member.path] = name["stem"]
+        elif member.path in own.elves:
+            alternatives.add(name["stem"])
+        else:
+            raise _not_for_target(member.path, "is no Linux library, or is cut short")
+    for path, stem in for_others.items():
+        if stem not in alternatives:
+            raise _not_for_target(path, f"is not compiled for Linux and Python {python}")
+
+
+def _not_for_target(path: str, problem: str) -> FindingError:
+    return FindingError(
+        f"The included {path.rpartition('site-packages/')[2]} {problem}.",
+        "Compile it for the target, pass its project as a requirement, or --exclude it.",
+        id="wrong-platform",
+    )
+
+
+def check_included_size(files: Collection[str], format_: Format, assumed: Collection[str]) -> None:
+    """From samples, since compressing gigabytes only to refuse them takes minutes."""
+    sizes = {path: os.path.getsize(path) for path in files}
+    total = sum(sizes.values())
+    if total <= MAX_AWS_BYTES:
+        return
+    step = total // _SAMPLES
+    estimate = position = 0
+    for path, size in sizes.items():
+        for offset in range(-position % step, size, step):
+            with open(path, "rb") as file:
+                file.seek(offset)
+                sample = file.read(_SAMPLE_BYTES)
+            estimate += step * min(len(zlib.compress(sample)), len(sample)) // len(sample)
+        position += size
+    check_size(min(estimate, total), format_, assumed)
 
 
 def check_size(size: int, format_: Format, assumed: Collection[str]) -> None:

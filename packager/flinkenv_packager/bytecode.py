@@ -6,12 +6,12 @@ import re
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from flinkenv_matrix import cache, environment, process
+from flinkenv_matrix import cache, environment, process, worker_checks
 from flinkenv_matrix.conda import Interpreter
 from flinkenv_matrix.distributions import Distribution
-from flinkenv_matrix.errors import MachineError
+from flinkenv_matrix.errors import FindingError, MachineError
 from flinkenv_matrix.releases import numbers
-from flinkenv_packager import members
+from flinkenv_packager import includes, members
 from flinkenv_packager.derived import derive
 from flinkenv_packager.members import Member, Part
 from flinkenv_packager.tree import SCRIPTS
@@ -41,30 +41,56 @@ def imported_by_workers(python: Interpreter, runtime: Sequence[Distribution]) ->
 
 
 def compiled(part: Part, python: Interpreter, only: Collection[str] | None) -> Part:
-    """Bytecode for the modules in `only`, or for all of the part's but its tests."""
-    sources = tuple(
-        m
-        for m in part.members
-        if m.path.endswith(".py") and isinstance(m.source, str)
-        if (not _TEST.search(m.path) if only is None else m.path in only)
-    )
+    """Bytecode for the modules in `only`, or for all of the part's but its tests.
 
-    def compile_all(folder: Path) -> list[tuple[object, ...]]:
-        with cache.scratch() as work:
-            (work / "modules.json").write_text(json.dumps([(m.source, m.path) for m in sources]))
-            _run(python.executable, "compile_modules.py", work, work / "modules.json", folder)
-        numbered = sorted(folder.iterdir(), key=lambda file: int(file.name))
-        return [members.of_file(file.name, file)[:3] for file in numbered]
+    A package's file that does not compile is a template, or code for another Python.
+    """
 
+    def is_wanted(member: Member) -> bool:
+        return not _TEST.search(member.path) if only is None else member.path in only
+
+    # All of the user's own are compiled, in the run that `require_compilable` has made already.
+    sources = [m for m in _sources(part) if part.name == includes.NAME or is_wanted(m)]
     if not sources:
         return Part(part.name, ())
-    entry, files = derive("bytecode", (python.pins, Part("", sources).key), compile_all)
+    entry, files, _ = _compile(sources, python)
     made = [
         Member(_cache_path(sources[int(n)].path, python), size, sha256, source=f"{entry.path}/{n}")
         for n, size, sha256 in files
+        if is_wanted(sources[int(n)])
     ]
     shipped = {member.path for member in part.members}
     return Part(part.name, tuple(m for m in made if m.path not in shipped), leases=(entry,))
+
+
+def require_compilable(own: Part, python: Interpreter) -> None:
+    errors = _compile(sources, python)[2] if (sources := _sources(own)) else {}
+    if errors:
+        path, error = next(iter(errors.items()))
+        cause, fix = worker_checks.uncompilable(path.rpartition("site-packages/")[2], error)
+        raise FindingError(cause, fix, id="syntax-error")
+
+
+def _sources(part: Part) -> list[Member]:
+    return [m for m in part.members if m.path.endswith(".py") and isinstance(m.source, str)]
+
+
+def _compile(
+    sources: Sequence[Member], python: Interpreter
+) -> tuple[cache.Entry, list[tuple[str, int, str]], dict[str, str]]:
+    """The entry with the bytecode; each file's number, size and hash; and the errors by path."""
+
+    def compile_all(folder: Path) -> object:
+        with cache.scratch() as work:
+            (work / "modules.json").write_text(json.dumps([(m.source, m.path) for m in sources]))
+            _run(python.executable, "compile_modules.py", work, work / "modules.json", folder)
+        numbered = sorted(folder.glob("[0-9]*"), key=lambda file: int(file.name))
+        errors = json.loads((folder / "errors.json").read_bytes())
+        return [members.of_file(file.name, file)[:3] for file in numbered], errors
+
+    key = (python.pins, Part("", tuple(sources)).key)
+    entry, (files, errors) = derive("bytecode", key, compile_all)
+    return entry, files, errors
 
 
 def _cache_path(source: str, python: Interpreter) -> str:

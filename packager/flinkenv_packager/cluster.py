@@ -5,10 +5,11 @@ import re
 import time
 import uuid
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Protocol
 
+from flinkenv_matrix import machine
 from flinkenv_matrix.errors import MachineError
 from flinkenv_matrix.process import Finished
 from flinkenv_matrix.releases import Release
@@ -63,6 +64,10 @@ class Run:
     seconds: float
 
     @property
+    def output(self) -> str:
+        return f"{self.client.output}\n{self.failures}"
+
+    @property
     def timed_out(self) -> bool:
         return self.client.timed_out or (self.client.ok and not all(j.has_ended for j in self.jobs))
 
@@ -88,6 +93,7 @@ def run(cluster: Cluster, submission: Submission, timeout: float) -> Run:
         return [job for job in cluster.rest.jobs() if job.id in ids or job.name == name]
 
     started, client = time.monotonic(), None
+    kills_before = machine.out_of_memory_kills()
     try:
         client = cluster.submit(
             Submission(submission.arguments, submission.variables, settings), timeout
@@ -100,7 +106,10 @@ def run(cluster: Cluster, submission: Submission, timeout: float) -> Run:
             jobs = own_jobs()
         seconds = time.monotonic() - started
         failures = [cluster.rest.failure_of(job) for job in jobs if job.state == "FAILED"]
-        return Run(client, jobs, "\n".join(failures), seconds)
+        memory_ran_out = machine.out_of_memory_kills() > kills_before
+        return Run(
+            replace(client, memory_ran_out=memory_ran_out), jobs, "\n".join(failures), seconds
+        )
     finally:
         if client is None or client.timed_out:
             time.sleep(_ARRIVAL_SECONDS)

@@ -22,10 +22,10 @@ from docker.types import Mount
 
 from flinkenv_matrix import signals, uv
 from flinkenv_matrix.errors import FlinkenvError, MachineError
-from flinkenv_packager import builder_image, docker_engine, inputs, lock
+from flinkenv_packager import addresses, builder_image, docker_engine, inputs, lock
 from flinkenv_packager.build import Built, build_here
 from flinkenv_packager.docker_engine import Engine
-from flinkenv_packager.inputs.model import Index
+from flinkenv_packager.inputs.model import Index, Inputs
 from flinkenv_packager.request import Request
 
 log = logging.getLogger("flinkenv")
@@ -44,9 +44,10 @@ def build(request: Request) -> Built:
     """The container sees the inputs, read-only, and the folders that the outputs go to."""
     wanted = inputs.read(request.requirement_files, request.requirements, request.extras)
     locked = lock.load(request.from_lock) if request.from_lock else None
+    in_files = addresses.reread(locked.dependency_files, locked.extras) if locked else Inputs()
     with docker_engine.connect() as engine, tempfile.TemporaryDirectory() as folder:
         work, image = Path(folder), builder_image.builder(engine)
-        variables, files = _index_settings(repr((wanted, locked)))
+        variables, files = _index_settings(repr((wanted, locked, in_files)), in_files.secrets)
         indexes = [*wanted.indexes, *(locked.indexes if locked else ())]
         read = {Path(index.value) for index in indexes if _is_folder(index)}
         wanted = replace(wanted, indexes=tuple(map(_index_inside, wanted.indexes)))
@@ -102,10 +103,12 @@ def _run(container: Container) -> bytes:
     return docker_engine.read_file(container, _ANSWER)
 
 
-def _index_settings(requirements: str) -> tuple[dict[str, str], dict[str, Path]]:
+def _index_settings(
+    requirements: str, secrets: Collection[str] = ()
+) -> tuple[dict[str, str], dict[str, Path]]:
     """The host's mirrors, proxies and certificates: the variables, and the files that they name."""
     host = {name: str(value) for name, value in uv.settings_from_pip().items()} | dict(os.environ)
-    named = re.findall(r"\$\{(\w+)\}", requirements)
+    named = [*secrets, *re.findall(r"\$\{(\w+)\}", requirements)]
     variables = {n: value for n, value in host.items() if n in named or _PASSED_ON.fullmatch(n)}
     paths = {name: host.get(name, "") for name in _CERTIFICATES}
     paths["NETRC"] = host.get("NETRC") or os.path.expanduser("~/.netrc")

@@ -13,15 +13,6 @@ from flinkenv_matrix.releases import numbers
 
 MAGIC = b"\x7fELF"
 
-GLIBC_LIBRARIES = frozenset(
-    {
-        *("ld-linux-x86-64.so.2", "ld-linux-aarch64.so.1", "libc.so.6", "libm.so.6"),
-        *("libmvec.so.1", "libdl.so.2", "libpthread.so.0", "librt.so.1", "libutil.so.1"),
-        *("libresolv.so.2", "libanl.so.1"),
-    }
-)
-# The smallest image of any mainstream distribution has these: its package manager needs them.
-BARE_HOST_LIBRARIES = GLIBC_LIBRARIES | {"libgcc_s.so.1", "libstdc++.so.6", "libz.so.1"}
 # glibc -> the GLIBCXX of the distribution with the oldest libstdc++ that came with it or later.
 _HOST_GLIBCXX = {"2.17": "3.4.19", "2.27": "3.4.25", "2.31": "3.4.28", "2.34": "3.4.29"}
 
@@ -102,7 +93,11 @@ def read(stream: IO[bytes]) -> Elf | None:
     if start[4:6] != b"\x02\x01":
         return Elf(machine)
     try:
-        return _read_dynamic(stream, machine, read_segments(stream, Header(*HEADER.unpack(start))))
+        segments = read_segments(stream, Header(*HEADER.unpack(start)))
+        found = _read_dynamic(stream, machine, segments)
+        # The loader maps a file that is cut short, and the process dies when it gets there.
+        read_at(stream, max((s.offset + s.size for s in segments), default=1) - 1, 1)
+        return found
     except (struct.error, ValueError, KeyError, OverflowError):
         return None
 

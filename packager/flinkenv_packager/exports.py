@@ -1,26 +1,42 @@
 """A lock in other tools' formats: pylock.toml (PEP 751), and a CycloneDX bill of materials."""
 
 import json
+import logging
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote, urlsplit
 
+from flinkenv_matrix import uv
 from flinkenv_matrix.conda import CondaPin
 from flinkenv_matrix.distributions import Distribution
 from flinkenv_matrix.files import sha256_of
+from flinkenv_matrix.redact import host_of, without_credentials
+from flinkenv_matrix.releases import minor_of
 from flinkenv_matrix.resolver import JARS, Pin
-from flinkenv_packager import index
+from flinkenv_packager import audit, index
 from flinkenv_packager.lock import Lock
 from flinkenv_packager.manifest import Manifest
 from flinkenv_packager.planning import Plan
 
+log = logging.getLogger("flinkenv")
+
 
 def pylock(lock: Lock, plan: Plan, folder: Path) -> str:
     """Asks the index for the files' addresses, which flinkenv's own lock does without."""
-    remote = [pin for pin in plan.lock.pins if pin.name not in lock.sources]
+    is_public = audit.PUBLIC_ADDRESSES in lock.contents.assume
+    private = set() if is_public else _hosts_with_typed_paths(plan)
+    withheld: set[str] = set()
+
+    def address_of(url: str) -> str:
+        if (host := host_of(url)) in private or not host:
+            withheld.add(host)
+            return ""
+        return _without_login(url, host)
+
+    remote = [pin for pin in plan.pins if pin.name not in lock.sources]
     offered = {p["name"]: p for p in index.offered(remote, plan.python, plan.index_env)}
     lines = ['lock-version = "1.0"', 'created-by = "flinkenv"']
     lines += [f'requires-python = "=={plan.python.minor}.*"']
@@ -28,10 +44,17 @@ def pylock(lock: Lock, plan: Plan, folder: Path) -> str:
         if source := lock.sources.get(pin.name):
             origin = _local(source, folder)
         else:
-            origin = _remote(pin, offered[pin.name], lock, plan.python.minor, folder)
+            origin = _remote(pin, offered[pin.name], lock, folder, address_of)
         version = {} if origin.keys() & {"directory", "vcs"} else {"version": pin.version}
         entry = {"name": pin.name, **version, **origin}
         lines += ["", "[[packages]]", *(f"{key} = {_toml(value)}" for key, value in entry.items())]
+    if withheld:
+        log.warning(
+            "The pylock names the files from %s without their addresses, whose paths may hold a "
+            "token. If they hold none, pass --assume %s.",
+            ", ".join(sorted(withheld)),
+            audit.PUBLIC_ADDRESSES,
+        )
     return "\n".join(lines) + "\n"
 
 
@@ -63,15 +86,32 @@ def _local(source: Path, folder: Path) -> dict[str, Any]:
     return {"archive": {"path": path, "hashes": {"sha256": sha256_of(source)}}}
 
 
-def _remote(pin: Pin, found: index.Package, lock: Lock, minor: str, folder: Path) -> dict[str, Any]:
+def _hosts_with_typed_paths(plan: Plan) -> set[str]:
+    typed = [pin.direct.removeprefix("git+") for pin in plan.pins if pin.direct]
+    typed += uv.configured_addresses(plan.index_env)
+    return {host_of(url) for url in typed if urlsplit(url).path.strip("/") not in ("", "simple")}
+
+
+def _without_login(url: str, host: str) -> str:
+    user = "git@" if url.startswith("ssh://git@") else ""
+    return without_credentials(host + urlsplit(url).path).replace("://", f"://{user}", 1)
+
+
+def _remote(
+    pin: Pin, found: index.Package, lock: Lock, folder: Path, address_of: Callable[[str], str]
+) -> dict[str, Any]:
+    minor = minor_of(lock.python)
+
     def file(offer: Mapping[str, Any]) -> dict[str, Any]:
         kept = {key: value for key, value in offer.items() if key not in ("upload-time", "size")}
         address = urlsplit(kept.get("url", ""))
         if address.scheme in ("", "file"):
             kept.pop("url", None)
             kept["path"] = os.path.relpath(unquote(address.path) or kept["path"], folder)
-        else:
-            kept["url"] = lock.public(kept["url"])
+        elif public := address_of(kept.pop("url")):
+            kept["url"] = public
+        else:  # An entry needs one of the two, so the file is said to lie beside the pylock.
+            kept["path"] = pin.name if "commit-id" in kept else unquote(Path(address.path).name)
         return kept
 
     def is_locked(offer: Mapping[str, Any]) -> bool:

@@ -46,7 +46,8 @@ def image_request(tag: str, base: str, context: Path | None) -> ImageRequest:
         raise UsageError(f"{tag} names a digest, which cannot be chosen.", "Give NAME:TAG.")
     if context and context.exists() and not _is_ours(context):
         raise UsageError(
-            f"{context} exists, and is no build context of flinkenv's.", "Choose another folder."
+            f"{context} exists, and is no build context as flinkenv wrote it.",
+            "Choose another folder.",
         )
     return ImageRequest(tag, base, context)
 
@@ -92,9 +93,9 @@ def move(written: Path, folder: Path) -> None:
 def _is_ours(folder: Path) -> bool:
     if not folder.is_dir():
         return False
-    dockerfile, header = folder / "Dockerfile", _template().partition(":")[0].encode()
-    if dockerfile.is_file():
-        return dockerfile.read_bytes().startswith(header)
+    if (folder / "Dockerfile").is_file():  # An edit of the user's makes it theirs.
+        found = (folder / "Dockerfile").read_text("utf-8", "replace")
+        return re.sub(r"(?m)^(ARG BASE_IMAGE)=.*", r"\1", found) == _template()
     return not any(folder.iterdir())
 
 

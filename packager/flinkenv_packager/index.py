@@ -1,7 +1,5 @@
 """The user's package indexes: how uv is told of them, and which files they offer for a pin."""
 
-import os
-import re
 import tomllib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -13,14 +11,12 @@ from packaging.utils import parse_wheel_filename
 from flinkenv_matrix import cache, process, uv
 from flinkenv_matrix.conda import Interpreter
 from flinkenv_matrix.errors import ConflictError, MachineError
-from flinkenv_matrix.redact import SHORTEST_SECRET, path_tokens
 from flinkenv_matrix.releases import numbers
 from flinkenv_matrix.resolver import JARS, Pin
 from flinkenv_packager.inputs.model import Index, with_variables
 
 Package = Mapping[str, Any]  # An entry of pylock.toml's `packages`.
 
-TOKEN_VARIABLE = "FLINKENV_INDEX_TOKEN"
 _VARIABLES = {
     "extra-index-url": ("UV_EXTRA_INDEX_URL", " "),
     "find-links": ("UV_FIND_LINKS", ","),
@@ -46,31 +42,6 @@ def variables(
                 value = Path(value).absolute().as_uri()
             found[name] = f"{found[name]}{separator}{value}" if name in found else value
     return found
-
-
-def secret_values(indexes: Iterable[Index], variables: Iterable[str] = ()) -> dict[str, str]:
-    """What no file may hold, each with the variable that stands for it there."""
-    settings = {**uv.settings_from_pip(), **os.environ}
-    addresses = [os.path.expandvars(index.value) for index in indexes]
-    addresses += [str(value) for name, value in settings.items() if name.startswith("UV_")]
-    urls = re.findall(r"https?://[^\s,]+", " ".join(addresses))
-    tokens = dict.fromkeys(token for url in urls for token in path_tokens(url))
-    names = {token: f"{TOKEN_VARIABLE}_{n}".removesuffix("_1") for n, token in enumerate(tokens, 1)}
-    return names | {os.environ[name]: name for name in variables if os.environ.get(name)}
-
-
-def public_url(url: str, secrets: Mapping[str, str]) -> str:
-    """Without credentials. Each of `secret_values` becomes its `${NAME}`."""
-    # A user's name may be short enough to occur inside any word.
-    values = [
-        re.escape(value) if len(value) >= SHORTEST_SECRET else rf"\b{re.escape(value)}\b"
-        for value in sorted(secrets, key=len, reverse=True)
-    ]
-    if values:  # In one pass, so that no value is looked for in another's `${NAME}`.
-        url = re.sub("|".join(values), lambda found: f"${{{secrets[found[0]]}}}", url)
-    harmless = r"git@[^/@]*/|([^/:@]*:)?\$\{\w+\}@[^/@]*(/|$)"
-    url = re.sub(rf"(?<=://)(?!{harmless})[^/]+@", "", url)
-    return re.sub(r"\?[^#]*", "", url)
 
 
 def run_uv(arguments: process.Command, cwd: Path, env: Mapping[str, str]) -> process.Finished:

@@ -5,11 +5,23 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from flinkenv_matrix import distributions
+from flinkenv_matrix import distributions, needs
 from flinkenv_matrix.distributions import Distribution
 from flinkenv_matrix.errors import UsageError
+from flinkenv_matrix.loader_log import BARE_HOST_LIBRARIES, GLIBC_LIBRARIES
 from flinkenv_matrix.resolver import JARS
-from flinkenv_packager import audit, bytecode, elf, includes, libraries, members, slim, tree, wheels
+from flinkenv_packager import (
+    audit,
+    aws,
+    bytecode,
+    includes,
+    libraries,
+    members,
+    slim,
+    tree,
+    wheels,
+)
+from flinkenv_packager.includes import Included
 from flinkenv_packager.lock import Lock
 from flinkenv_packager.manifest import Format
 from flinkenv_packager.members import Member, Part
@@ -20,7 +32,6 @@ from flinkenv_packager.write import for_each
 log = logging.getLogger("flinkenv")
 
 OWN = "flinkenv"  # The part that holds links, the start-up hook and the manifest.
-AWS_PACKAGES = "dep/"
 _RUNTIME_ROOTS = (FLINK, "setuptools")  # Old Beams import the second without asking for it.
 
 
@@ -28,7 +39,6 @@ _RUNTIME_ROOTS = (FLINK, "setuptools")  # Old Beams import the second without as
 class Layout:
     lock: Lock  # With what only the files could tell: direct pins' versions, and libraries.
     parts: tuple[Part, ...]
-    modules: tuple[str, ...]
     links: tuple[Member, ...] = ()  # They go before their targets.
     runtime: tuple[str, ...] = ()
     shipped: tuple[str, ...] = ()
@@ -41,7 +51,7 @@ class Material:
 
     plan: Plan
     installed: Sequence[Distribution]
-    outputs: Collection[Path]
+    included: Included
     threads: int
 
     @property
@@ -52,21 +62,22 @@ class Material:
         builders = {package.pin.name: tree.builder(package) for package in from_source}
         return replace(self.plan.lock, pins=tuple(pins), builders=builders)
 
-    def needed_by(self, roots: Sequence[str], *, without: str = "") -> list[Distribution]:
-        among = [package for package in self.installed if package.pin.name != without]
+    @property
+    def added(self) -> list[str]:
+        """What a cluster with PyFlink has to be given: the requirements, and what they need."""
+        lock = self.plan.lock
+        needed = [r.requirement for r in lock.repairs if r.fault in needs.CERTAIN + needs.UNCERTAIN]
+        return [*lock.requirements, *needed]
+
+    def needed_by(self, roots: Sequence[str], without: Collection[str] = ()) -> list[Distribution]:
+        among = [package for package in self.installed if package.pin.name not in without]
         return distributions.needed_and_declared(among, roots, self.plan.lock.python)[0]
 
 
-def fetch(plan: Plan, format_: Format, outputs: Collection[Path], threads: int) -> Material:
-    import resource  # Not on Windows, which builds in a container.
-
-    # Every cache entry in use is an open file, and a package has up to five.
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 1 << 14)), hard))
-    pins = [pin for pin in plan.lock.pins if pin.name != JARS or format_ == "venv"]
-    log.info("Collecting %d packages", len(pins))
-    installed = distributions.fetch_all(pins, plan.python, plan.index_env)
-    return Material(plan, [_as_locked(package, plan) for package in installed], outputs, threads)
+def fetch(plan: Plan, format_: Format, included: Included, threads: int) -> Material:
+    log.info("Collecting %d packages", len(plan.pins))
+    installed = plan.fetch(with_jars=format_ == "venv")
+    return Material(plan, [_as_locked(package, plan) for package in installed], included, threads)
 
 
 def _as_locked(package: Distribution, plan: Plan) -> Distribution:
@@ -91,11 +102,10 @@ def _environment(material: Material, *, with_jars: bool) -> Layout:
     site = tree.site_packages(python)
     # zoneinfo turns to the tzdata package where there is one.
     base = tree.interpreter(python, with_time_zones="tzdata" not in lock.versions)
-    parts, modules = _packages(material, site, with_jars=with_jars)
-    parts = for_each(slim.stripped, [base, *parts], material.threads)
+    parts = _stripped([base, *_packages(material, site, with_jars=with_jars)], material)
     brought = libraries.bring(parts, lock)
-    audit.check_binaries([*parts, *brought.parts], lock, elf.GLIBC_LIBRARIES)
-    own = tree.startup(python, brought.preloaded)
+    audit.check_binaries([*parts, *brought.parts], lock, GLIBC_LIBRARIES)
+    own = tree.startup(python, brought.preloaded, lock.versions)
     if JARS in lock.versions and not with_jars:
         own.append(tree.jars_metadata(site, lock.versions[JARS]))
     runtime = [p for p in material.needed_by(_RUNTIME_ROOTS) if p.pin.name != JARS]
@@ -105,7 +115,6 @@ def _environment(material: Material, *, with_jars: bool) -> Layout:
     return Layout(
         replace(lock, libraries=brought.pins),
         (Part(OWN, tuple(own)), *(replace(p, is_stable=p.name in stable) for p in parts)),
-        modules,
         links=tuple(tree.links(python, base)),
     )
 
@@ -114,18 +123,22 @@ def _aws(material: Material) -> Layout:
     """The job, its jar, and the packages that the service's PyFlink does not bring."""
     lock, job, jar = material.lock, material.lock.contents.job, material.lock.contents.jar
     assert job
-    runtime = {package.pin.name for package in material.needed_by([FLINK])}
-    needed = {p.pin.name for p in material.needed_by(lock.requirements, without=FLINK)}
-    shipped = needed - runtime | runtime & {*lock.moved}
-    layout = _packages_only(material, AWS_PACKAGES, shipped)
+    of_flink = {package.pin.name for package in material.needed_by([FLINK])}
+    needed = {p.pin.name for p in material.needed_by(material.added, [FLINK, "apache-beam"])}
+    # Where the requirements move a package of Flink's, the service's copy will not do.
+    shipped = needed.difference(aws.PROMISED) | of_flink.intersection(lock.moved)
+    folder = aws.PACKAGES_FOLDER
+    layout = _packages_only(material, folder, shipped)
     parts = [
-        replace(part, members=tuple(m for m in part.members if m.path.startswith(AWS_PACKAGES)))
+        replace(part, members=tuple(m for m in part.members if m.path.startswith(folder)))
         for part in layout.parts
     ]
     properties = {"python": job.name}
-    if any(part.members for part in parts):
-        properties["pyFiles"] = AWS_PACKAGES
     own = [members.of_file(job.name, job, executable=False)]
+    bytecode.require_compilable(Part("job", tuple(own)), material.plan.python)
+    if any(part.members for part in parts):
+        properties["pyFiles"] = folder
+        own.append(members.folder(folder))  # The service looks for an entry of this name.
     if jar:
         properties["jarfile"] = f"lib/{jar.name}"
         own.append(members.of_file(properties["jarfile"], jar, executable=False))
@@ -134,7 +147,7 @@ def _aws(material: Material) -> Layout:
 
 def _wheelhouse(material: Material, work: Path) -> Layout:
     """pip ignores what is installed, so this holds all that the requirements lead to."""
-    needed = material.needed_by(material.lock.requirements, without=FLINK)
+    needed = material.needed_by(material.added, without=[FLINK])
     layout = _packages_only(material, distributions.SITE, {p.pin.name for p in needed})
     if not any(part.members for part in layout.parts):
         raise UsageError(
@@ -145,29 +158,37 @@ def _wheelhouse(material: Material, work: Path) -> Layout:
 
 
 def _packages_only(material: Material, site: str, shipped: Collection[str]) -> Layout:
-    parts, modules = _packages(material, site, with_jars=False)
-    parts = [part for part in parts if part.name in (*shipped, includes.NAME)]
-    parts = for_each(slim.stripped, parts, material.threads)
-    audit.check_binaries(parts, material.lock, elf.BARE_HOST_LIBRARIES)
+    parts = _packages(material, site, with_jars=False)
+    parts = _stripped([p for p in parts if p.name in (*shipped, includes.NAME)], material)
+    audit.check_binaries(parts, material.lock, BARE_HOST_LIBRARIES)
     runtime = [package.pin.name for package in material.needed_by(_RUNTIME_ROOTS)]
     return Layout(
         material.lock,
         tuple(parts),
-        modules,
         runtime=tuple(runtime),
         shipped=tuple(sorted(shipped)),
     )
 
 
-def _packages(
-    material: Material, site: str, *, with_jars: bool
-) -> tuple[list[Part], tuple[str, ...]]:
-    contents = material.plan.lock.contents
+def _packages(material: Material, site: str, *, with_jars: bool) -> list[Part]:
+    """The user's own code comes last."""
+    included = material.included
     parts = tree.packages(material.installed, site, with_jars=with_jars)
-    included = includes.part(contents.include, site, material.outputs)
-    *parts, included = slim.cut([*parts, included], contents, site)
+    parts = slim.cut(parts, material.plan.lock.contents, site, included.excluded)
     includes.refuse_shadowing(included, parts, site)
-    return [*parts, included], includes.modules(included, site)
+    return [*parts, included.part(site)]
+
+
+def _stripped(parts: Sequence[Part], material: Material) -> list[Part]:
+    """Also refuses what the target's Python could not load of the user's own code."""
+    python = material.plan.python
+    parts = for_each(slim.stripped, parts, material.threads)
+    own = parts[-1]
+    audit.check_own_binaries(own, python.minor)
+    for_each(
+        lambda piece: bytecode.require_compilable(piece, python), own.pieces(), material.threads
+    )
+    return parts
 
 
 def _bytecode(

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from flinkenv_matrix import cache, conda
 from flinkenv_matrix.conda import CondaPin
 from flinkenv_matrix.errors import ConflictError
-from flinkenv_packager import audit, elf, knowledge, members, slim, tree
+from flinkenv_matrix.loader_log import GLIBC_LIBRARIES
+from flinkenv_packager import audit, knowledge, members, slim, tree
 from flinkenv_packager.derived import derive
 from flinkenv_packager.lock import Lock
 from flinkenv_packager.members import Member, Part
@@ -26,7 +27,7 @@ def bring(parts: Sequence[Part], lock: Lock) -> Libraries:
     pins, known = lock.libraries, knowledge.table()["libraries"]
     prefixes = [conda.install(p, tree.PREFIX) for p in (lock.interpreter, pins) if p]
     in_place = [path[4:] for part in parts for path in part.elves if path.startswith("lib/lib")]
-    given = {*elf.GLIBC_LIBRARIES, *lock.contents.assume, *in_place}
+    given = {*GLIBC_LIBRARIES, *lock.contents.assume, *in_place}
     brought, lacking = _closure(parts, prefixes, given, lock.machine)
     if wanted := sorted({known[name] for name in lacking if name in known}):
         locked = [f"{pin.name} =={pin.version}" for pin in pins]

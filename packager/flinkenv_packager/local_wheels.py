@@ -15,7 +15,7 @@ from flinkenv_matrix.errors import InstallError, UsageError
 from flinkenv_matrix.files import sha256_of
 from flinkenv_matrix.resolver import Pin
 from flinkenv_packager import index
-from flinkenv_packager.includes import is_environment
+from flinkenv_packager.withheld import is_environment
 
 log = logging.getLogger("flinkenv")
 
@@ -25,6 +25,10 @@ class LocalWheel:
     source: Path
     pin: Pin  # Its `direct` lies in `entry`.
     entry: cache.Entry
+
+    @property
+    def path(self) -> Path:
+        return next(self.entry.path.glob("*.whl"))
 
 
 def wheel_of(

@@ -1,4 +1,4 @@
-"""The lock: all that decides an artifact's bytes, with no credential and no absolute path."""
+"""The lock: all that decides an artifact's bytes, with no address and no absolute path."""
 
 import json
 import os
@@ -11,9 +11,14 @@ from typing import Any
 from flinkenv_matrix.conda import CondaPin
 from flinkenv_matrix.errors import UsageError
 from flinkenv_matrix.resolver import Pin
-from flinkenv_packager import index
 from flinkenv_packager.inputs.model import Index, read_text
-from flinkenv_packager.manifest import conda_pins_from_json, pin_from_json, text_of, texts
+from flinkenv_packager.manifest import (
+    conda_pins_from_json,
+    drop_if_empty,
+    pin_from_json,
+    text_of,
+    texts,
+)
 
 SCHEMA = 1
 SUFFIX = ".lock.json"
@@ -38,6 +43,7 @@ class Contents:
     assume: tuple[str, ...] = ()
     job: Path | None = None  # This and `jar` are shipped by the aws format only.
     jar: Path | None = None
+    skip_import: tuple[str, ...] = ()
 
     def over(self, locked: "Contents") -> "Contents":
         return replace(locked, **{name: value for name, value in vars(self).items() if value})
@@ -63,13 +69,13 @@ class Lock:
     secrets: tuple[str, ...] = ()  # Names of variables, whose values no file may hold.
     libraries: tuple[CondaPin, ...] = ()
     contents: Contents = Contents()
+    dependency_files: tuple[Path, ...] = ()  # Where the addresses are found again.
+    extras: tuple[str, ...] = ()
+    compressors: Mapping[str, str] = field(default_factory=dict)  # Versions, which shape the bytes.
 
     @property
     def versions(self) -> dict[str, str]:
         return {pin.name: pin.version for pin in self.pins}
-
-    def public(self, url: str) -> str:
-        return index.public_url(url, index.secret_values(self.indexes, self.secrets))
 
 
 def render(lock: Lock, folder: Path) -> str:
@@ -79,16 +85,22 @@ def render(lock: Lock, folder: Path) -> str:
         return os.path.relpath(Path(path).parent.resolve() / Path(path).name, folder.resolve())
 
     def pin_json(pin: Pin) -> dict[str, object]:
-        origin = {"url": lock.public(pin.direct)} if pin.direct else {}
+        origin = {"url": pin.direct} if pin.direct else {}
         origin = {"path": relative(lock.sources[pin.name])} if pin.name in lock.sources else origin
         return {"name": pin.name, "version": pin.version, **origin, "hashes": pin.hashes}
 
-    stored = {"schema": SCHEMA, **asdict(lock), "pins": [pin_json(pin) for pin in lock.pins]}
+    stored: dict[str, Any] = {
+        "schema": SCHEMA,
+        **asdict(lock),
+        "pins": [pin_json(pin) for pin in lock.pins],
+    }
     stored["indexes"] = [
-        (option, relative(value) if value.startswith("/") else lock.public(value))
+        (option, relative(value) if value.startswith("/") else value)
         for option, value in dict.fromkeys(lock.indexes)
     ]
     del stored["sources"]
+    drop_if_empty(stored, "dependency_files", "extras", "compressors")
+    drop_if_empty(stored["contents"], "skip_import")
     return json.dumps(stored, indent=1, default=relative) + "\n"
 
 
@@ -143,7 +155,11 @@ def _from_json(stored: Mapping[str, Any], folder: Path) -> Lock:
             texts(contents["assume"]),
             job=path_of(contents["job"]) if contents["job"] else None,
             jar=path_of(contents["jar"]) if contents["jar"] else None,
+            skip_import=texts(contents.get("skip_import", [])),
         ),
+        dependency_files=tuple(map(path_of, stored.get("dependency_files", []))),
+        extras=texts(stored.get("extras", [])),
+        compressors={name: text_of(v) for name, v in stored.get("compressors", {}).items()},
     )
     pinned = lock.versions | {p.name: p.version for p in lock.interpreter if p.name == "python"}
     if (pinned["apache-flink"], pinned["python"]) != (lock.flink, lock.python):

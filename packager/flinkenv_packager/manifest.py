@@ -11,7 +11,7 @@ The manifest is an archive's first member. A tar.gz is a series of gzip members:
 import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 from flinkenv_matrix.conda import CondaPin
 from flinkenv_matrix.errors import UsageError
@@ -46,6 +46,9 @@ class Manifest:
     shipped: tuple[str, ...] = ()
     # aws: python, pyFiles and jarfile, as paths inside the zip.
     runtime_properties: Mapping[str, str] = field(default_factory=dict)
+    requested: tuple[str, ...] = ()  # The direct requirements, by name.
+    skip_import: tuple[str, ...] = ()
+    scripts: tuple[str, ...] = ()  # Those of `modules` that would run if they were imported.
 
     @property
     def python_minor(self) -> str:
@@ -58,6 +61,7 @@ class Manifest:
     def to_json(self) -> str:
         pins = [{"name": p.name, "version": p.version, "hashes": p.hashes} for p in self.pins]
         stored = {"schema": SCHEMA, **asdict(self), "packages": self.packages, "pins": pins}
+        drop_if_empty(stored, "requested", "skip_import", "scripts")
         return json.dumps(stored, indent=1) + "\n"
 
     @classmethod
@@ -86,11 +90,20 @@ class Manifest:
                 runtime=texts(stored["runtime"]),
                 shipped=texts(stored["shipped"]),
                 runtime_properties={key: text_of(properties[key]) for key in properties},
+                requested=texts(stored.get("requested", [])),
+                skip_import=texts(stored.get("skip_import", [])),
+                scripts=texts(stored.get("scripts", [])),
             )
         except (ValueError, KeyError, TypeError, IndexError, RecursionError) as error:
             raise UsageError(
                 f"{NAME} is damaged ({type(error).__name__}: {error}).", "Build the artifact again."
             ) from None
+
+
+def drop_if_empty(stored: dict[str, Any], *optional: str) -> None:
+    for key in optional:
+        if not stored[key]:
+            del stored[key]
 
 
 def text_of(value: object) -> str:

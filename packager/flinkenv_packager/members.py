@@ -61,6 +61,11 @@ def of_content(path: str, content: bytes | str, executable: bool = False) -> Mem
     return Member(path, len(data), hashlib.sha256(data).hexdigest(), executable, data)
 
 
+def folder(path: str) -> Member:
+    """An entry for a folder, whose path ends in a slash. Only a zip takes one."""
+    return of_content(path, b"", executable=True)
+
+
 def link(path: str, target: str) -> Member:
     """Flink applies a link's mode to its target, and every target here is executable."""
     return of_content(path, target, executable=True)._replace(link=target)

@@ -1,24 +1,33 @@
-"""From what the user asks for to a lock. Nothing is installed but the interpreter."""
+"""From what the user asks for to a lock. Packages are fetched, since their files have a say."""
 
+import contextlib
 import logging
 import os
 import platform
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
-from flinkenv_matrix import conda, faults, resolver, results
+from flinkenv_matrix import blame, conda, distributions, faults, needs, resolver, results, uv
 from flinkenv_matrix.conda import DEFAULT_GLIBC, Interpreter
-from flinkenv_matrix.errors import ConflictError, NoWheelError, UsageError
+from flinkenv_matrix.distributions import Distribution
+from flinkenv_matrix.errors import (
+    ConflictError,
+    InstallError,
+    MachineError,
+    NoWheelError,
+    UsageError,
+)
 from flinkenv_matrix.markers import applies, name_of
-from flinkenv_matrix.redact import keep_secret, path_tokens
+from flinkenv_matrix.probes.package_checks import OWN_CODE
+from flinkenv_matrix.redact import keep_secret
 from flinkenv_matrix.releases import Release, is_version_of, release
 from flinkenv_matrix.resolver import Pin, Request, Resolution
 from flinkenv_matrix.results import Result
-from flinkenv_packager import conflicts, index, solving, target
-from flinkenv_packager.inputs.model import Inputs, asked_for
+from flinkenv_packager import addresses, conflicts, index, solving, target
+from flinkenv_packager.inputs.model import Inputs, asked_for, merged
 from flinkenv_packager.local_wheels import LocalWheel, wheel_of
 from flinkenv_packager.lock import Lock, Repair
 from flinkenv_packager.target import FLINK
@@ -35,7 +44,23 @@ class Plan:
     lock: Lock
     python: Interpreter
     index_env: Mapping[str, str]
+    pins: Sequence[Pin]  # The lock's, with their addresses.
     wheels: Sequence[LocalWheel] = ()  # Holding them keeps them in the cache.
+
+    def fetch(self, *, with_jars: bool = False) -> list[Distribution]:
+        pins = [pin for pin in self.pins if with_jars or pin.name != resolver.JARS]
+        try:
+            return distributions.fetch_all(pins, self.python, self.index_env)
+        except (InstallError, MachineError) as error:
+            known = set(map(addresses.elided, uv.configured_addresses(self.index_env)))
+            locked = [value for _, value in self.lock.indexes if addresses.is_elided(value)]
+            if lost := [host for host in locked if host not in known]:
+                raise UsageError(
+                    f"{error.cause}\nThe lock names an index at {lost[0]}, and holds no address.",
+                    "Give it again: with -r FILE, or in pip's or uv's settings.",
+                    log=error.log,
+                ) from None
+            raise
 
 
 def plan(
@@ -46,9 +71,12 @@ def plan(
     glibc: str = DEFAULT_GLIBC,
     machine: str = "",
     allow_undeclared: bool = False,
+    own_needs: Sequence[needs.Need] = (),
+    skip_import: Collection[str] = (),
 ) -> Plan:
     """Starts from the table's passing pins, and moves those that the requirements force.
 
+    `own_needs` are those of the included code.
     Raises ConflictError or UsageError, whose `id` names the fault.
     """
     target.check_versions(python, glibc)
@@ -56,8 +84,6 @@ def plan(
     chosen = target.flink_release(inputs, flink, python)
     interpreter = target.interpreter(inputs, chosen, python, glibc)
     env = index.variables(inputs.indexes)
-    if any(path_tokens(address) for _, address in inputs.indexes):
-        log.info("An index's path seems to hold a token; the lock has ${%s}", index.TOKEN_VARIABLE)
     table = results.published([chosen.line])
     start, bounds = _starting_pins(table, chosen, interpreter.minor)
     _refuse_machine(machine or platform.machine(), start, interpreter, env)
@@ -73,25 +99,46 @@ def plan(
         index_env=env,
     )
     limits = [*wanted, *(r for r in inputs.constraints if applies(r, interpreter.version))]
+    fetched: dict[Pin, Distribution] = {}
+
+    def solve(asked: Request) -> Resolution:
+        found = solving.resolve(asked, limits, table, chosen, allow_undeclared)
+        _refuse_wrong_name([Requirement(pin.name) for pin in found.pins])
+        if found.unrepaired:
+            raise conflicts.unrepaired(found.unrepaired[0], found)
+        return replace(found, pins=_with_hashes(found.pins, inputs, wheels, interpreter))
+
+    def unmet_needs(found: Resolution) -> list[faults.Fault]:
+        pins = [pin for pin in found.pins if pin.name != resolver.JARS]
+        new = [pin for pin in pins if pin not in fetched]
+        with _own_hashes_are_findings(inputs):
+            fetched.update(zip(new, distributions.fetch_all(new, interpreter, env), strict=True))
+        return _unmet_needs([fetched[pin] for pin in pins], interpreter, own_needs, skip_import)
+
+    log.info("Resolving for Flink %s and Python %s", chosen.version, interpreter.minor)
     try:
-        request, resolution = solving.resolve(request, limits, table, chosen, allow_undeclared)
+        resolution = resolver.resolve_repaired(request, solve, faults_of=unmet_needs)
     except NoWheelError as conflict:
         if python:
             raise
         # Nobody asked for this Python, and an old pin may have wheels for the one before.
         older = replace(inputs, python=(*inputs.python, SpecifierSet(f"<{interpreter.minor}")))
         try:
-            same = {"flink": chosen.version, "glibc": glibc, "machine": machine}
-            return plan(older, **same, allow_undeclared=allow_undeclared)
+            return plan(
+                older,
+                flink=chosen.version,
+                glibc=glibc,
+                machine=machine,
+                allow_undeclared=allow_undeclared,
+                own_needs=own_needs,
+                skip_import=skip_import,
+            )
         except UsageError:
             raise conflict from None
-    resolution, without_wheels = solving.prefer_wheels(request, resolution)
-    _refuse_wrong_name([Requirement(pin.name) for pin in resolution.pins])
-    for fault in resolution.unrepaired:
-        raise conflicts.unrepaired(fault, resolution)
+    _refuse_certain_faults(resolution.unrepaired, resolution)
     origins = {pin.name: pin.direct for pin in resolution.pins if pin.direct}
     origins |= {wheel.pin.name: wheel.source.name for wheel in wheels}
-    from_source = [*without_wheels, *(name for name in origins if ".whl" not in origins[name])]
+    from_source = {*resolution.without_wheels, *(n for n in origins if ".whl" not in origins[n])}
 
     lock = Lock(
         chosen.version,
@@ -99,22 +146,23 @@ def plan(
         glibc,
         platform.machine(),
         interpreter.pins,
-        _with_hashes(resolution.pins, inputs, wheels, interpreter),
+        tuple(replace(pin, direct=addresses.elided(pin.direct)) for pin in resolution.pins),
         requirements=asked_for(wanted),
         constraints=asked_for(inputs.constraints),
         repairs=_repairs(resolution, bounds),
-        undeclared=request.overrides,
+        undeclared=resolution.forced,
         moved=_moved(resolution, start, limits),
         sources={wheel.pin.name: wheel.source for wheel in wheels},
-        builders=dict.fromkeys(sorted({*from_source} - {resolver.JARS}), ""),
-        indexes=inputs.indexes,
+        builders=dict.fromkeys(sorted(from_source - {resolver.JARS}), ""),
+        indexes=tuple(map(addresses.elided_index, inputs.indexes)),
         secrets=tuple(sorted(set(inputs.secrets))),
+        dependency_files=tuple(dict.fromkeys(inputs.files)),
     )
-    return Plan(lock, interpreter, env, wheels)
+    return Plan(lock, interpreter, env, resolution.pins, wheels)
 
 
 def replan(lock: Lock, inputs: Inputs, **flags: str) -> Plan:
-    """Exactly the lock. `inputs` and `flags` may repeat what made it, and bring credentials."""
+    """Exactly the lock. `inputs` and `flags` may repeat what made it, and bring addresses."""
     for flag, wanted in flags.items():
         if wanted and not is_version_of(getattr(lock, flag), wanted):
             raise _stale(f"is for --{flag} {getattr(lock, flag)}, not {wanted}")
@@ -124,27 +172,77 @@ def replan(lock: Lock, inputs: Inputs, **flags: str) -> Plan:
     python = conda.interpreter(
         release(lock.flink).require_python(lock.python), lock.glibc, lock.interpreter
     )
+    in_files = addresses.reread(lock.dependency_files, lock.extras)
+    in_lock = [entry for entry in lock.indexes if not addresses.is_elided(entry.value)]
     # A variable may be unset: a warm cache needs no token.
-    env = index.variables(inputs.indexes or lock.indexes, os.path.expandvars)
+    env = index.variables(inputs.indexes or [*in_lock, *in_files.indexes], os.path.expandvars)
     for name in lock.secrets:
         keep_secret(os.environ.get(name, ""))
     wheels = {
         name: wheel_of(path, python, env, lock.builders.get(name, ""))
         for name, path in lock.sources.items()
     }
-    if inputs.requirements or inputs.locals:
-        given = {*asked_for([r for r in inputs.requirements if applies(r, lock.python)])}
-        given |= {*asked_for(inputs.constraints), *(str(local.path) for local in inputs.locals)}
-        locked = {r for r in lock.requirements if name_of(Requirement(r)) not in lock.sources}
-        locked |= {*lock.constraints, *map(str, lock.sources.values())}
-        if given != locked:
-            raise _stale(f"was made from other requirements: {', '.join(sorted(given ^ locked))}")
-    pins = {p.name: replace(p, direct=os.path.expandvars(p.direct)) for p in lock.pins}
+    _refuse_other_requirements(lock, inputs)
+    named = addresses.by_package(merged([in_files, inputs]), wheels.values(), lock.python)
+    pins = {pin.name: replace(pin, direct=addresses.restored(pin, named)) for pin in lock.pins}
     for name, wheel in wheels.items():
         if wheel.pin.hashes != pins[name].hashes:
             raise _stale(f"holds another {name} than {wheel.source} does now")
         pins[name] = wheel.pin
-    return Plan(replace(lock, pins=tuple(pins.values())), python, env, list(wheels.values()))
+    return Plan(lock, python, env, list(pins.values()), list(wheels.values()))
+
+
+def refuse_unmet_needs(
+    locked: Plan, own_needs: Sequence[needs.Need], skip_import: Collection[str]
+) -> None:
+    """A lock takes no repair, and its packages or the included code may need one."""
+    unmet = _unmet_needs(locked.fetch(), locked.python, own_needs, skip_import)
+    again = "Build without --lock, which adds {} where it can."
+    unmet = [replace(fault, fix=again.format(fault.repair)) for fault in unmet]
+    _refuse_certain_faults(unmet, Resolution(locked.lock.pins))
+
+
+def _unmet_needs(
+    installed: Sequence[Distribution],
+    python: Interpreter,
+    own_needs: Sequence[needs.Need],
+    skip_import: Collection[str],
+) -> list[faults.Fault]:
+    found = needs.of_packages(installed, python.version, skip_import) | {OWN_CODE: list(own_needs)}
+    versions = {package.pin.name: package.version for package in installed}
+    return needs.unmet(found, versions | {"python": python.version})
+
+
+def _refuse_certain_faults(unrepaired: Sequence[faults.Fault], resolution: Resolution) -> None:
+    for fault in unrepaired:
+        if fault.id in needs.CERTAIN:
+            raise conflicts.unrepaired(fault, resolution)
+        log.warning("%s %s", fault.cause, fault.fix)
+
+
+@contextlib.contextmanager
+def _own_hashes_are_findings(inputs: Inputs) -> Iterator[None]:
+    """Against the index's own hash, a mismatch is a damaged download."""
+    try:
+        yield
+    except MachineError as error:
+        if error.id == blame.HASH_MISMATCH and inputs.hashes:
+            fix = "Correct the hash in the requirements, or check what the index serves."
+            raise InstallError(error.cause, fix, log=error.log) from None
+        raise
+
+
+def _refuse_other_requirements(lock: Lock, inputs: Inputs) -> None:
+    by_address = {pin.name for pin in lock.pins if pin.direct}
+    only_addresses = all(r.url and name_of(r) in by_address for r in inputs.requirements)
+    if only_addresses and not inputs.locals:
+        return
+    given = {*asked_for([r for r in inputs.requirements if applies(r, lock.python)])}
+    given |= {*asked_for(inputs.constraints), *(str(local.path) for local in inputs.locals)}
+    locked = {r for r in lock.requirements if name_of(Requirement(r)) not in lock.sources}
+    locked |= {*lock.constraints, *map(str, lock.sources.values())}
+    if given != locked:
+        raise _stale(f"was made from other requirements: {', '.join(sorted(given ^ locked))}")
 
 
 def _stale(how: str) -> ConflictError:

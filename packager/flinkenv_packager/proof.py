@@ -2,11 +2,13 @@
 
 import posixpath
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from flinkenv_matrix import cache
 from flinkenv_matrix.errors import FindingError
+from flinkenv_matrix.loader_log import BARE_HOST_LIBRARIES, HOST_PLUGIN
 from flinkenv_matrix.probes.smoke import MODULES
 from flinkenv_matrix.releases import minor_of
 from flinkenv_packager import elf
@@ -21,10 +23,14 @@ _SHIPPED_BESIDE = re.compile(
     r"/python-dist-[^/]+/python-(files|requirements)/|/flink-dist-cache-[^/]+/"
 )
 _SYSTEM_FOLDERS = ("/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/")
-# glibc loads these by the host's configuration, whatever the artifact asks for.
-_HOST_PLUGIN = re.compile(r"/gconv/|/libnss_[^/]*$")
 _PRELOADED = Path("/etc/ld.so.preload")
 _REBUILD = "Pack an environment that has its own interpreter, as `flinkenv build` does."
+
+
+class HostLibraryError(FindingError):
+    def __init__(self, cause: str, fix: str, paths: Sequence[Path] = ()) -> None:
+        super().__init__(cause, fix, id="host-library")
+        self.paths = paths
 
 
 def is_self_contained(artifact: Artifact) -> bool:
@@ -34,19 +40,29 @@ def is_self_contained(artifact: Artifact) -> bool:
     return artifact.kind in ("archive", "image")
 
 
-def check(worker: Worker, artifact: Artifact, *, on_this_machine: bool) -> list[str]:
+def check(
+    worker: Worker,
+    artifact: Artifact,
+    *,
+    on_this_machine: bool,
+    importers: Mapping[str, str] | None = None,
+) -> list[str]:
     """Raises FindingError, or returns the shared libraries that the host supplied.
 
     On other machines than this one, a library that the host has is a fact and no fault.
+    `importers` names the package that loaded a library, by the library's path.
     """
     _check_versions(worker, artifact)
     if artifact.kind in ("wheelhouse", "aws"):
-        for name in artifact.modules:
+        for name in artifact.importable:
             if not _SHIPPED_BESIDE.search(worker["modules"][name]):
                 raise _outside(f"module {name}", worker["modules"][name])
+        if on_this_machine:  # The interpreter and Flink's packages stand in the cache.
+            foreign = _outside_of([cache.cache_dir()], map(Path, worker["libraries"]))
+            _check_libraries(foreign, artifact, "The worker", importers or {})
         return []
     root = _root(worker, artifact)
-    parts = {f"module {name}": worker["modules"][name] for name in (*MODULES, *artifact.modules)}
+    parts = {f"module {name}": worker["modules"][name] for name in (*MODULES, *artifact.importable)}
     if is_self_contained(artifact):
         parts = {"standard library": worker["stdlib"], **parts}
     for what, path in parts.items():
@@ -56,9 +72,26 @@ def check(worker: Worker, artifact: Artifact, *, on_this_machine: bool) -> list[
         return []
     foreign = [path for path in worker["libraries"] if not path.startswith(root)]
     if on_this_machine:
-        _check_libraries(foreign, artifact.manifest.host_libraries if artifact.manifest else ())
+        _check_libraries(foreign, artifact, "The worker", importers or {})
     _check_tls_and_time_zones(worker, root)
     return sorted({posixpath.basename(path) for path in foreign})
+
+
+def check_job_libraries(job: str, loaded: Iterable[Path], artifact: Artifact, work: Path) -> None:
+    """Flink unpacks under `work`, and what a job compiles or unpacks for itself lies there too."""
+    if is_self_contained(artifact):
+        own = [work, artifact.path]
+    elif artifact.kind in ("wheelhouse", "aws"):
+        own = [cache.cache_dir()]
+    else:
+        return  # A plain venv runs on this machine's Python, with all that it loads.
+    _check_libraries(_outside_of(own, (work / path for path in set(loaded))), artifact, job, {})
+
+
+def _outside_of(folders: Sequence[Path], paths: Iterable[Path]) -> list[str]:
+    real_folders = [folder.resolve() for folder in folders]
+    real_paths = sorted({path.resolve() for path in paths})
+    return [str(path) for path in real_paths if not any(map(path.is_relative_to, real_folders))]
 
 
 def _root(worker: Worker, artifact: Artifact) -> str:
@@ -98,27 +131,43 @@ def _check_versions(worker: Worker, artifact: Artifact) -> None:
             )
 
 
-def _check_libraries(paths: Iterable[str], declared: Collection[str]) -> None:
+def _check_libraries(
+    paths: Iterable[str], artifact: Artifact, who: str, importers: Mapping[str, str]
+) -> None:
+    declared = artifact.manifest.host_libraries if artifact.manifest else ()
     libraries = {path: found for path in paths if (found := _read_elf(path))}
     preloaded = _PRELOADED.read_text().split() if _PRELOADED.exists() else []
     names = {*declared, *map(posixpath.basename, preloaded)}
 
     def is_allowed(path: str) -> bool:
-        name = libraries[path].soname or posixpath.basename(path)
-        is_basic = name in elf.BARE_HOST_LIBRARIES and path.startswith(_SYSTEM_FOLDERS)
-        return is_basic or name in names or bool(_HOST_PLUGIN.search(path))
+        name = _name_of(path, libraries[path])
+        is_basic = name in BARE_HOST_LIBRARIES and path.startswith(_SYSTEM_FOLDERS)
+        return is_basic or name in names or bool(HOST_PLUGIN.search(path))
 
     # What an allowed library needs comes with it.
     while allowed := [path for path in libraries if is_allowed(path)]:
         for path in allowed:
-            names.update(set(libraries.pop(path).needed) - elf.BARE_HOST_LIBRARIES)
-    if libraries:
-        raise FindingError(
-            f"The worker loaded {', '.join(libraries)} from this machine, "
-            "which other machines may not have.",
-            "Build with `flinkenv build`, which brings such libraries along. If your nodes have "
-            "them, show it with --docker --base-image IMAGE or with --cluster.",
-        )
+            names.update(set(libraries.pop(path).needed) - BARE_HOST_LIBRARIES)
+    if not libraries:
+        return
+    # Those that the others need follow from them.
+    needed = {name for found in libraries.values() for name in found.needed}
+    first = [path for path in libraries if _name_of(path, libraries[path]) not in needed]
+    causes = [
+        f"{importers.get(path, who)} loaded {path} from this machine, "
+        "which other machines may not have."
+        for path in first or libraries
+    ]
+    flags = " ".join(f"--assume {_name_of(path, libraries[path])}" for path in first or libraries)
+    raise HostLibraryError(
+        "\n".join(causes),
+        f"If every node has it, build with {flags}. Otherwise use a package that bundles it.",
+        paths=list(map(Path, first or libraries)),
+    )
+
+
+def _name_of(path: str, library: elf.Elf) -> str:
+    return library.soname or posixpath.basename(path)
 
 
 def _read_elf(path: str) -> elf.Elf | None:

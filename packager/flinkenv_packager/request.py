@@ -6,9 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from packaging.utils import canonicalize_name
+
+from flinkenv_matrix import machine as this_machine
 from flinkenv_matrix.errors import UsageError
-from flinkenv_matrix.releases import minor_of, release
-from flinkenv_packager import audit, knowledge, manifest, slim
+from flinkenv_matrix.releases import release
+from flinkenv_packager import audit, aws, manifest, own_files, slim
 from flinkenv_packager.image_context import ImageRequest, image_request
 from flinkenv_packager.inputs import Inputs
 from flinkenv_packager.lock import SUFFIX, Contents
@@ -71,6 +74,7 @@ def request(
     exclude: Sequence[str] = (),
     slim: Sequence[str] = (),
     assume: Sequence[str] = (),
+    skip_import: Sequence[str] = (),
     job: StrPath | None = None,
     jar: StrPath | None = None,
     pylock: StrPath | None = None,
@@ -95,6 +99,8 @@ def request(
         from flinkenv_packager.verify import flink_of_cluster  # Slow to import.
 
         flink = flink_of_cluster(cluster, flink)
+    if format == "aws" and flink:
+        aws.require_runtime(release(flink).version, python)
     path = _absolute(output)
     format_ = _format_of(path, format)
     from_lock = _absolute(lock) if lock and os.path.exists(lock) else None
@@ -103,21 +109,22 @@ def request(
     asked = Request(
         path,
         format_,
-        _listed(requirements),
-        tuple(map(Path, _listed(requirement_files))),
-        _listed(extras),
+        listed(requirements),
+        tuple(map(Path, listed(requirement_files))),
+        listed(extras),
         flink=flink,
         python=python,
         glibc=glibc,
         machine=machine,
         allow_undeclared=allow_undeclared,
         contents=Contents(
-            tuple(map(_absolute, _listed(include))),
-            _listed(exclude),
-            _listed(slim),
-            _listed(assume),
+            tuple(map(_absolute, listed(include))),
+            listed(exclude),
+            listed(slim),
+            listed(assume),
             job=_absolute(job) if job else None,
             jar=_absolute(jar) if jar else None,
+            skip_import=tuple(map(canonicalize_name, listed(skip_import))),
         ),
         lock_file=_absolute(
             lock if lock and not from_lock else f"{stem if image else path}{SUFFIX}"
@@ -126,7 +133,7 @@ def request(
         pylock=_absolute(pylock) if pylock else None,
         sbom=_absolute(sbom) if sbom else None,
         verify=verify,
-        threads=min(jobs if jobs > 0 else os.cpu_count() or 1, MAX_THREADS),
+        threads=min(jobs if jobs > 0 else this_machine.cores(), MAX_THREADS),
         image=image,
         in_container=in_container,
         timeout=timeout,
@@ -139,7 +146,7 @@ def _absolute(path: StrPath) -> Path:
     return Path(os.path.abspath(path))
 
 
-def _listed(values: Sequence[StrPath] | StrPath) -> tuple[str, ...]:
+def listed(values: Sequence[StrPath] | StrPath) -> tuple[str, ...]:
     """A string is a sequence of strings too, and would be taken letter by letter."""
     return (str(values),) if isinstance(values, str | os.PathLike) else tuple(map(str, values))
 
@@ -157,12 +164,11 @@ def _check_paths(asked: Request) -> None:
         *contents.include,
         *filter(None, (contents.job, contents.jar)),
     ]
-    for at, written in enumerate(asked.written):
-        for other in (*asked.written[at + 1 :], *read):
-            if other.resolve().is_relative_to(written.resolve()):
-                raise UsageError(
-                    f"Writing {written} would replace {other}.", "Choose another path."
-                )
+    own_files.refuse_overwriting(asked.written, read)
+    if asked.sbom:
+        own_files.refuse_other_kind(asked.sbom, "--sbom", b"bomFormat")
+    if asked.pylock:
+        own_files.refuse_other_kind(asked.pylock, "--pylock", b"lock-version")
 
 
 def _format_of(output: Path, wanted: str) -> Format:
@@ -196,6 +202,7 @@ def _check_folder(output: Path, format_: Format) -> None:
         )
     if Path.cwd().is_relative_to(output.resolve()):
         raise UsageError(f"{output} would be replaced while you are in it.", "Build from outside.")
+    own_files.refuse_losing_files(output)
     _check_parent(output)
 
 
@@ -221,12 +228,8 @@ def check_contents(contents: Contents, format_: Format) -> None:
 
 
 def check_target(flink: str, python: str, format_: Format) -> None:
-    on_aws = knowledge.table()["aws-pythons"].get(minor_of(flink), minor_of(python))
-    if format_ == "aws" and on_aws != minor_of(python):
-        raise UsageError(
-            f"The service runs Flink {minor_of(flink)} with Python {on_aws}, not {python}.",
-            f"Build for Python {on_aws}.",
-        )
+    if format_ == "aws":
+        aws.require_runtime(flink, python)
     if format_ == "tar.gz" and not release(flink).at_least("1.14"):
         raise UsageError(f"Flink {flink} unpacks only zips.", "Build a zip.")
 

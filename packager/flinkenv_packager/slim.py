@@ -3,13 +3,13 @@
 import fnmatch
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 from flinkenv_matrix.errors import UsageError
-from flinkenv_packager import elf, includes, knowledge, members
+from flinkenv_packager import elf, knowledge, members
 from flinkenv_packager.derived import derive
 from flinkenv_packager.elf import Elf
 from flinkenv_packager.lock import Contents
@@ -27,13 +27,22 @@ def patterns(contents: Contents) -> list[str]:
     return [*(pattern for name in contents.slim for pattern in cuts[name]), *contents.exclude]
 
 
-def cut(parts: Sequence[Part], contents: Contents, site: str) -> list[Part]:
-    """Leaves out what a pattern matches inside `site`; a folder goes with all that is in it."""
+def matcher(patterns: Sequence[str], site: str = "") -> Callable[[str], bool]:
+    """Whether a path inside `site` matches one; a folder goes with all that is in it."""
+    whole = [site + pattern.rstrip("/") + below for pattern in patterns for below in ("", "/*")]
+    matches = re.compile("|".join(map(fnmatch.translate, whole)) or "(?!)").match
+    return lambda path: bool(matches(path))
+
+
+def cut(
+    parts: Sequence[Part], contents: Contents, site: str, cut_already: Sequence[str] = ()
+) -> list[Part]:
+    """`cut_already` are the included files that the same patterns have left out."""
     gone = {path for part in parts for path in _compiled_sources(part)}
+    paths = [member.path for part in parts for member in part.members]
+    paths += [site + path for path in cut_already]
     for pattern in patterns(contents):
-        whole = site + pattern.rstrip("/")
-        matches = re.compile(f"{fnmatch.translate(whole)}|{fnmatch.translate(whole + '/*')}").match
-        found = [member.path for part in parts for member in part.members if matches(member.path)]
+        found = list(filter(matcher([pattern], site), paths))
         if not found and pattern in contents.exclude:
             log.warning("--exclude %s matches nothing in site-packages.", pattern)
         gone.update(found)
@@ -72,7 +81,7 @@ def stripped(part: Part) -> Part:
 
 def _compiled_sources(part: Part) -> list[str]:
     """The C that Cython generated, where the module built from it lies beside it."""
-    paths = [member.path for member in part.members if part.name != includes.NAME]
+    paths = [member.path for member in part.members]
     built = {re.sub(r"\.[^/]*$", "", path) for path in paths if path.endswith(".so")}
     return [p for p in paths if p.endswith((".c", ".cpp")) and p.rpartition(".")[0] in built]
 

@@ -26,9 +26,19 @@ def resolve(
     table: Sequence[Result],
     flink: Release,
     allow_undeclared: bool,
-) -> tuple[Request, Resolution]:
+) -> Resolution:
     """With `allow_undeclared`, only the caps that stand in the way are lifted."""
-    log.info("Resolving for Flink %s and Python %s", flink.version, request.python.minor)
+    request, resolution = _past_caps(request, limits, table, flink, allow_undeclared)
+    return replace(_prefer_wheels(request, resolution), forced=request.overrides)
+
+
+def _past_caps(
+    request: Request,
+    limits: Sequence[Requirement],
+    table: Sequence[Result],
+    flink: Release,
+    allow_undeclared: bool,
+) -> tuple[Request, Resolution]:
     while True:
         try:
             resolution = _repaired(request)
@@ -52,11 +62,8 @@ def resolve(
         return request, resolution
 
 
-def prefer_wheels(request: Request, resolution: Resolution) -> tuple[Resolution, list[str]]:
-    """uv takes the newest version even if it must compile it, which ties it to this machine.
-
-    Also returns the packages that are left to build from source.
-    """
+def _prefer_wheels(request: Request, resolution: Resolution) -> Resolution:
+    """uv takes the newest version even if it must compile it, which ties it to this machine."""
     python, tried = request.python, set[str]()
     while True:
         pins = [pin for pin in resolution.pins if not pin.direct]
@@ -64,7 +71,8 @@ def prefer_wheels(request: Request, resolution: Resolution) -> tuple[Resolution,
         lacking = index.lacking_wheels(packages, python.minor, python.glibc, platform.machine())
         name = next((name for name in lacking if name not in tried), None)
         if name is None:
-            return resolution, lacking + [p["name"] for p in packages if not p.get("wheels")]
+            only_source = [p["name"] for p in packages if not p.get("wheels")]
+            return replace(resolution, without_wheels=(*lacking, *only_source))
         tried.add(name)
         stricter = replace(request, requirements=(*request.requirements, f"--only-binary {name}"))
         try:

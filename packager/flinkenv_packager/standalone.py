@@ -10,8 +10,9 @@ import subprocess
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from flinkenv_matrix import cache, conda, loopback, process
+from flinkenv_matrix import blame, cache, conda, loopback, process
 from flinkenv_matrix.errors import MachineError
+from flinkenv_matrix.loader_log import LibraryWatch
 from flinkenv_matrix.process import Finished
 from flinkenv_matrix.releases import Release
 from flinkenv_packager.cluster import QUICK_JVM, START_SECONDS, Submission, plain_name
@@ -42,6 +43,8 @@ class Client:
         self.work = work
         self.home = home
         self.jdk = conda.jdk(java or home.release.default_java)
+        self.daemons: list[subprocess.Popen[bytes]] = []  # If the cluster is this machine's own.
+        self.libraries = LibraryWatch(work / "libraries")
         self._quick = quick
         self._numbers = itertools.count()
         # Flink's scripts leave paths unquoted, and the cache's may hold a space.
@@ -100,6 +103,12 @@ class Client:
             except subprocess.TimeoutExpired:
                 timed_out = True
         return Finished(client.returncode, self.last_output(), timed_out)
+
+    def require_running(self) -> None:
+        """Raises MachineError if a daemon was killed, which no job can be blamed for."""
+        for daemon in self.daemons:
+            if daemon.poll() is not None:
+                blame.cause_of(Finished(daemon.returncode, self.logs()), {})
 
     def last_output(self) -> str:
         return self._read("client")
@@ -162,8 +171,9 @@ def standalone(
         }
         variables = client.variables(ours | dict(settings or {})) | dict(worker_variables or {})
         variables["JAVA_TOOL_OPTIONS"] = loopback.java_tool_options(client.jdk)
+        variables |= client.libraries.variables()
         log.info("Starting a Flink %s cluster on loopback", release.version)
-        daemons = [
+        client.daemons = [
             running.enter_context(
                 process.spawn(
                     [client.script(f"{name}.sh"), "start-foreground"],
@@ -175,7 +185,7 @@ def standalone(
             for name in reversed(_LOGS)
         ]
         if not client.rest.wait_for_task_managers(
-            1, lambda: all(daemon.poll() is None for daemon in daemons), START_SECONDS
+            1, lambda: all(daemon.poll() is None for daemon in client.daemons), START_SECONDS
         ):
             raise MachineError(
                 f"A local Flink {release.version} cluster did not start.",

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from flinkenv_matrix import worker_checks
 from flinkenv_matrix.resolver import JARS
-from flinkenv_matrix.resources import PROBES, SMOKE_JOB
+from flinkenv_matrix.resources import SMOKE_JOB
+from flinkenv_matrix.worker_checks import WorkerChecks
 from flinkenv_packager import proof, python_options, staging
 from flinkenv_packager.artifact import TARGET, Artifact
 from flinkenv_packager.cluster import Cluster, Submission
 from flinkenv_packager.python_options import CLIENT, FILES, WORKER
-
-_CHECKS = "flinkenv_package_checks"
 
 
 @dataclass(frozen=True)
@@ -22,11 +22,15 @@ class Submitter:
     options: dict[str, str]
     jars: Sequence[str]
 
-    def canonical(self, imports: Sequence[str], parallelism: int) -> Submission:
-        checks = self.cluster.place(self._write_checks())
-        files = ",".join(filter(None, (self.options.get(FILES), checks)))
+    def canonical(
+        self, checks: WorkerChecks, imports: Sequence[str], parallelism: int
+    ) -> Submission:
+        module = self.cluster.place(checks.write(self.work))
+        files = ",".join(filter(None, (self.options.get(FILES), module)))
         with_checks = replace(self, options=self.options | {FILES: files})
-        return with_checks.of(SMOKE_JOB, smoke_arguments([*imports, _CHECKS], parallelism))
+        return with_checks.of(
+            SMOKE_JOB, smoke_arguments([worker_checks.MODULE, *imports], parallelism)
+        )
 
     def of(self, job: Path, arguments: Sequence[str] = ()) -> Submission:
         flags, variables = python_options.as_command_line(self.options, self.artifact.release)
@@ -35,15 +39,25 @@ class Submitter:
             variables["PYTHONDONTWRITEBYTECODE"] = "1"
         return Submission([*(word for flag in flags for word in flag), *arguments], variables)
 
-    def _write_checks(self) -> Path:
-        described = self.artifact.manifest
-        versions = {name: v for name, v in self.artifact.packages.items() if v and name != JARS}
-        if described and self.artifact.kind in ("wheelhouse", "aws"):
-            versions = {name: v for name, v in versions.items() if name in described.shipped}
-        call = f"check({versions if described else {}!r}, {proof.is_self_contained(self.artifact)})"
-        source = (PROBES / "package_checks.py").read_text(encoding="utf-8")
-        (self.work / f"{_CHECKS}.py").write_text(f"{source}\n{call}\n", encoding="utf-8")
-        return self.work / f"{_CHECKS}.py"
+
+def checks_for(artifact: Artifact, skip_import: Sequence[str], notes: str) -> WorkerChecks:
+    self_contained = proof.is_self_contained(artifact)
+    checks = WorkerChecks(skipped=skip_import, self_contained=self_contained, notes=notes)
+    if not (described := artifact.manifest):
+        return checks
+    versions = {name: v for name, v in artifact.packages.items() if v and name != JARS}
+    if artifact.kind in ("wheelhouse", "aws"):
+        versions = {name: v for name, v in versions.items() if name in described.shipped}
+    return replace(
+        checks,
+        versions=versions,
+        requested=described.requested,
+        skipped=(*described.skip_import, *skip_import),
+        modules=described.modules,
+        scripts=described.scripts,
+        host_libraries=described.host_libraries,
+        is_audited=True,
+    )
 
 
 def smoke_arguments(imports: Sequence[str], parallelism: int) -> list[str]:

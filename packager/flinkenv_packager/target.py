@@ -63,7 +63,7 @@ def flink_release(inputs: Inputs, flink: str, python: str) -> Release:
 
 
 def check_versions(python: str, glibc: str) -> None:
-    if python and not re.fullmatch(r"3\.\d+(\.\d+)?", python, re.ASCII):
+    if python and not (isinstance(python, str) and re.fullmatch(r"3\.\d+(\.\d+)?", python, re.A)):
         raise UsageError(f"{python!r} is not a Python version.", "Write it like 3.11.")
     if glibc not in GLIBCS:
         raise UsageError(

@@ -2,10 +2,10 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from flinkenv_matrix import conda, distributions
+from flinkenv_matrix import conda, distributions, pickles
 from flinkenv_matrix.conda import Interpreter
 from flinkenv_matrix.distributions import SCRIPT_HEADER, SITE, Distribution
 from flinkenv_matrix.files import walk_files
@@ -84,13 +84,19 @@ def links(python: Interpreter, base: Part) -> list[Member]:
     return found + [members.link(p.removesuffix(".1.0"), os.path.basename(p)) for p in shared]
 
 
-def startup(python: Interpreter, preloaded: Sequence[str]) -> list[Member]:
-    site, names = site_packages(python), ", ".join(map(ascii, preloaded))
+def startup(
+    python: Interpreter, preloaded: Sequence[str], versions: Mapping[str, str]
+) -> list[Member]:
+    site = site_packages(python)
+    arguments = list(map(ascii, preloaded))
+    if pickles.runs_code_from_data(versions):
+        arguments.append("guard_pyarrow=True")
+    call = f"import _flinkenv; _flinkenv.start({', '.join(arguments)})\n"
     return [
         members.of_content("bin/activate", _ACTIVATE),
         members.of_content(f"{site}_flinkenv.py", (SCRIPTS / "startup.py").read_bytes()),
-        members.of_content(f"{site}_flinkenv_worker.py", (SCRIPTS / "worker.py").read_bytes()),
-        members.of_content(f"{site}_flinkenv.pth", f"import _flinkenv; _flinkenv.start({names})\n"),
+        members.of_content(f"{site}_flinkenv_hooks.py", (SCRIPTS / "hooks.py").read_bytes()),
+        members.of_content(f"{site}_flinkenv.pth", call),
     ]
 
 

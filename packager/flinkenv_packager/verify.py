@@ -10,16 +10,20 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from flinkenv_matrix import cache, smoke_report
+from packaging.utils import canonicalize_name
+
+from flinkenv_matrix import cache
 from flinkenv_matrix.errors import FindingError, MachineError, UsageError
 from flinkenv_matrix.releases import Release, minor_of
 from flinkenv_matrix.resources import SMOKE_JOB
 from flinkenv_packager import artifact as artifacts
-from flinkenv_packager import diagnosis, proof, standalone, submissions
+from flinkenv_packager import standalone, submissions
 from flinkenv_packager.artifact import Artifact
-from flinkenv_packager.cluster import PYTHON_DRIVER, Cluster, Run, Submission, run
+from flinkenv_packager.cluster import PYTHON_DRIVER, Cluster, Run, Submission
 from flinkenv_packager.image_context import official_image, require_reference
+from flinkenv_packager.request import listed
 from flinkenv_packager.rest import Address, Rest
+from flinkenv_packager.verifying_jobs import VerifyingJobs
 
 if TYPE_CHECKING:
     from flinkenv_packager.base_image import Base
@@ -29,8 +33,6 @@ log = logging.getLogger("flinkenv")
 
 DEFAULT_TIMEOUT = 600
 _CANONICAL = "The canonical job"
-_CLIENT_CHATTER = re.compile("Picked up JAVA_|Job has been submitted|WARNING: |SLF4J")
-_SHOWN_LINES = 40
 
 Mode = Literal["standalone", "docker", "cluster"]
 
@@ -57,16 +59,18 @@ class Checks:
     imports: Sequence[str] = ()
     java: str = ""
     timeout: float = DEFAULT_TIMEOUT
+    skip_import: Sequence[str] = ()
 
 
 def verify(
     artifact: Path | str,
     *,
-    job: Path | None = None,
+    job: Path | str | None = None,
     docker: bool = False,
     base_image: str = "",
     cluster: str = "",
     imports: Sequence[str] = (),
+    skip_import: Sequence[str] = (),
     java: str = "",
     timeout: float = DEFAULT_TIMEOUT,
 ) -> Verification:
@@ -76,7 +80,9 @@ def verify(
     session `cluster` at HOST:PORT. The worker also imports `imports`. `timeout` is for each job.
     Raises FindingError, with the root cause, if the artifact fails.
     """
-    checks = Checks(job, tuple(imports), java, timeout)
+    java = str(java)
+    skipped = tuple(map(canonicalize_name, listed(skip_import)))
+    checks = Checks(Path(job) if job else None, listed(imports), java, timeout, skipped)
     _refuse_bad_usage(checks, docker or bool(base_image), cluster)
     if base_image:
         require_reference(base_image)
@@ -122,10 +128,11 @@ def verify_image(engine: "Engine", found: Artifact, base: "Base", checks: Checks
     session = _in_containers(engine, found, base, checks)
     with Containers(engine, base, found.release, found.python, checks.java) as application:
         arguments = ["--job-classname", PYTHON_DRIVER, "-py", application.place(SMOKE_JOB)]
-        arguments += submissions.smoke_arguments(found.modules, TASK_MANAGERS)
+        arguments += submissions.smoke_arguments(found.importable, TASK_MANAGERS)
         done = application.run_application(Submission(arguments), checks.timeout)
         what = f"{_CANONICAL}, in application mode,"
-        _judge(what, found, application, Run(done, (), "", 0), checks, on_this_machine=False)
+        jobs = VerifyingJobs(found, application, checks.timeout)
+        jobs.judge_canonical(what, Run(done, (), "", 0))
     return replace(session, jobs=(*session.jobs, "canonical, in application mode"))
 
 
@@ -180,27 +187,17 @@ def _in_containers(engine: "Engine", found: Artifact, base: "Base", checks: Chec
 def _run_jobs(
     found: Artifact, cluster: Cluster, checks: Checks, mode: Mode, where: str, parallelism: int = 1
 ) -> Verification:
+    local = cluster if mode == "standalone" and isinstance(cluster, standalone.Client) else None
+    jobs = VerifyingJobs(found, cluster, checks.timeout, local)
     with _work_folder(mode) as work:
         submitter = submissions.submitter(found, cluster, work, is_ours=mode != "cluster")
         log.info("Running the canonical job")
-        canonical = submitter.canonical([*found.modules, *checks.imports], parallelism)
-        done = run(cluster, canonical, checks.timeout)
-        report, libraries = _judge(
-            _CANONICAL, found, cluster, done, checks, on_this_machine=mode == "standalone"
-        )
-        printed = ""
-        if checks.job:
-            log.info("Running %s", checks.job.name)
-            own = run(cluster, submitter.of(checks.job), checks.timeout)
-            _require_success(checks.job.name, found, cluster, own, checks)
-            if not own.jobs:
-                raise FindingError(
-                    f"{checks.job.name} ended without submitting a Flink job.",
-                    "Have it call execute(), execute_insert() or collect().",
-                    log=own.client.output,
-                )
-            lines = own.client.output.splitlines()
-            printed = "\n".join([x for x in lines if not _CLIENT_CHATTER.match(x)][-_SHOWN_LINES:])
+        notes = str(work / "import-notes") if local else ""
+        in_worker = submissions.checks_for(found, checks.skip_import, notes)
+        imports = [*found.importable, *checks.imports]
+        canonical = submitter.canonical(in_worker, imports, parallelism)
+        done, report, libraries = jobs.run_canonical(_CANONICAL, canonical, in_worker)
+        printed = jobs.run_own(checks.job, submitter.of(checks.job)) if checks.job else ""
     return Verification(
         mode,
         where,
@@ -211,39 +208,6 @@ def _run_jobs(
         jobs=("canonical", *([checks.job.name] if checks.job else [])),
         output=printed,
     )
-
-
-def _judge(
-    what: str, found: Artifact, cluster: Cluster, done: Run, checks: Checks, on_this_machine: bool
-) -> tuple[smoke_report.SmokeReport, tuple[str, ...]]:
-    # A JobManager passes its driver's output through its logger, which puts a date before it.
-    output = done.client.output.replace(smoke_report.MARK, "\n" + smoke_report.MARK)
-    report = smoke_report.find(output)
-    if report and report.problem:
-        raise FindingError(report.problem, "Use versions from `flinkenv recommend`.", log=output)
-    _require_success(what, found, cluster, done, checks)
-    if report is None:
-        raise diagnosis.failure(what, found, output, cluster.logs())
-    seen = [proof.check(w, found, on_this_machine=on_this_machine) for w in report.workers]
-    return report, tuple(sorted(set().union(*seen)))
-
-
-def _require_success(
-    what: str, found: Artifact, cluster: Cluster, done: Run, checks: Checks
-) -> None:
-    output = f"{done.client.output}\n{done.failures}"
-    if done.timed_out:
-        raise FindingError(
-            f"{what} did not end within {checks.timeout:g} s, and was cancelled.",
-            "Give it bounded input and free task slots, or raise --timeout.",
-            log=f"{cluster.logs()}\n{output}",
-        )
-    if done.client.ok and any(job.state == "CANCELED" for job in done.jobs):
-        raise FindingError(
-            f"{what} was cancelled before its end.", "Let it read all of its input.", log=output
-        )
-    if not done.ok:
-        raise diagnosis.failure(what, found, output, cluster.logs())
 
 
 @contextlib.contextmanager

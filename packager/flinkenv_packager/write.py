@@ -6,13 +6,16 @@ import hashlib
 import os
 import shutil
 import uuid
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
+import deflate
+
 from flinkenv_matrix import cache, files, process
 from flinkenv_matrix.parallel import parallel_map
-from flinkenv_packager import tar_format, zip_format
+from flinkenv_packager import own_files, tar_format, zip_format
 from flinkenv_packager.derived import derive
 from flinkenv_packager.manifest import FOLDERS, Format
 from flinkenv_packager.members import BLOCK, Part
@@ -57,6 +60,15 @@ def artifact(parts: Sequence[Part], path: Path, format_: Format, threads: int) -
     return Written(sha256, size, dict(sorted(sizes.items(), key=lambda item: -item[1])))
 
 
+def compressors(parts: Sequence[Part], is_zip: bool) -> dict[str, str]:
+    """The versions of those that these parts go through. Another version may give other bytes."""
+    used = {"deflate": deflate.__version__}
+    largest = max((member.size for part in parts for member in part.members), default=0)
+    if is_zip and largest > zip_format.MAX_WHOLE_BYTES:
+        used["zlib"] = zlib.ZLIB_RUNTIME_VERSION
+    return used
+
+
 def archive(parts: Sequence[Part], path: Path, *, is_zip: bool, threads: int = 1) -> Sizes:
     def compress(part: Part) -> tuple[cache.Entry, list[list[object]] | None]:
         level = _THOROUGH if part.is_stable else _QUICK
@@ -65,7 +77,7 @@ def archive(parts: Sequence[Part], path: Path, *, is_zip: bool, threads: int = 1
             with open(folder / _RUN, "wb") as run:
                 return (zip_format if is_zip else tar_format).write_run(part.members, run, level)
 
-        return derive("compressed", (part.key, is_zip, level), make)
+        return derive("compressed", (part.key, is_zip, level, compressors([part], is_zip)), make)
 
     parts = [part for part in parts if part.members]
     sizes: Sizes = collections.Counter()
@@ -111,6 +123,8 @@ def _replacing_folder(path: Path) -> Iterator[Path]:
     try:
         yield aside
         if path.exists():
+            own_files.refuse_losing_files(path)  # One may have been added during the build.
+            own_files.carry_over_logs(path, aside)
             path.rename(old)
         aside.rename(path)
         if old.exists():

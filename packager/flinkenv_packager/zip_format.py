@@ -3,6 +3,7 @@
 Entries are Unix-made, since Flink applies only those modes, and have one fixed date.
 """
 
+import stat
 import struct
 import threading
 import zlib
@@ -38,7 +39,7 @@ class Entry(NamedTuple):
 def write_run(members: Iterable[Member], output: IO[bytes], level: int) -> list[Entry]:
     entries = []
     for member in members:
-        mode = (0o120000 if member.link else 0o100000) | member.mode
+        mode = _file_type(member) | member.mode
         entry = Entry(member.path, mode, _DEFLATED, 0, 0, member.size, output.tell())
         if member.size > MAX_WHOLE_BYTES:
             entries.append(_write_streamed(entry, member, output))
@@ -69,6 +70,12 @@ def require_round_trip(packed: bytes | bytearray, data: bytes, window: int) -> N
         position = position + len(block) if data.startswith(block, position) else -len(data) - 1
     if position != len(data) or not reader.eof:
         raise MachineError("Compressed data did not read back.", "Check the machine's memory.")
+
+
+def _file_type(member: Member) -> int:
+    if member.link:
+        return stat.S_IFLNK
+    return stat.S_IFDIR if member.path.endswith("/") else stat.S_IFREG
 
 
 def _write_whole(entry: Entry, data: bytes, output: IO[bytes], level: int) -> Entry:

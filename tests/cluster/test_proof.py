@@ -6,7 +6,6 @@ import pytest
 
 from cluster import samples
 from flinkenv_matrix.errors import FindingError
-from flinkenv_matrix.probes import package_checks
 from flinkenv_matrix.probes.smoke import MODULES
 from flinkenv_packager import proof
 from flinkenv_packager.artifact import described_by
@@ -68,26 +67,3 @@ def test_a_library_of_this_machine_fails_unless_the_nodes_are_known_to_have_it(t
         check(worker, host_libraries=("libhostonly.so",))
     assert check(worker, host_libraries=("core.so",)) == loaded
     assert check(worker, on_this_machine=False) == loaded
-
-
-@pytest.mark.parametrize(
-    ("name", "files", "expected"),
-    [
-        ("scikit-learn", ["sklearn/__init__.py", "scikit_learn.libs/libgomp.so.1"], "sklearn"),
-        ("pemja", ["pemja/__init__.py", "pemja_core.cpython-311.so"], "pemja"),
-        ("pyyaml", ["yaml/__init__.py", "_yaml/__init__.py", "tests/__init__.py"], "yaml"),
-        ("ujson", ["ujson.cpython-311-x86_64-linux-gnu.so"], "ujson"),
-        ("nvidia-nccl", ["nvidia/nccl/lib/libnccl.so.2"], ""),
-    ],
-)
-def test_the_module_to_load_is_the_one_that_the_package_is_for(name, files, expected):
-    assert package_checks.main_module(name, files) == expected
-
-
-def test_a_package_that_differs_from_the_manifest_is_named(tmp_path, monkeypatch):
-    (tmp_path / "Fast_Math-1.0.dist-info").mkdir()
-    monkeypatch.setattr("sys.path", [str(tmp_path)])
-    package_checks.check({"fast-math": "1.0"}, self_contained=False)
-    for wanted, told in [({"fast-math": "2.0"}, "has version 1.0"), ({"six": "1"}, "lacks it")]:
-        with pytest.raises(package_checks.VerificationError, match=told):
-            package_checks.check(wanted, self_contained=False)

@@ -196,7 +196,10 @@ def test_aws_gets_the_zips_runtime_properties():
     [
         (sample(), "aws", "--format aws"),
         (sample("1.14.6"), "yarn", "1.15 or later"),
-        (sample("1.13.6"), "operator", "--format image"),
+        (sample("1.13.6"), "kubernetes", "--format image"),
+        (sample("1.14.6"), "operator", "1.15 or later"),
+        (sample("1.17.2", format_="aws"), "aws", "no runtime for Flink 1.17"),
+        (sample(), "k8s", "no recipe for 'k8s'"),
         (sample(format_="venv", path="/my envs/a"), "standalone", "has a space"),
     ],
 )

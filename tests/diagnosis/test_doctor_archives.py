@@ -18,6 +18,7 @@ pytestmark = pytest.mark.flink
 SITE = "lib/python3.11/site-packages/"
 RUNNER = f"{SITE}pyflink/bin/pyflink-udf-runner.sh"
 MODULE = f"{SITE}fast.cpython-311-x86_64-linux-gnu.so"
+GUARD = f"{SITE}pyarrow_hotfix.pth"
 MACH_O = b"\xcf\xfa\xed\xfe" + bytes(99)
 
 
@@ -33,6 +34,7 @@ def files(healthy):
         "lib/python3.11/encodings/__init__.py": b"",
         RUNNER: b"#!/usr/bin/env bash\n",
         MODULE: module,
+        GUARD: b"import pyarrow_hotfix",
     }
 
 
@@ -216,3 +218,31 @@ def test_a_streamed_member_reads_as_a_file_does(chunks, reads):
     ours, file = contents._Rewindable(chunks), io.BytesIO(b"".join(chunks))
     for position, size in reads:
         assert (ours.seek(position), ours.read(size)) == (file.seek(position), file.read(size))
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "fault"),
+    [
+        ("shop/order_pb2.py", b"_A = _descriptor.Descriptor(", "protobuf-code-too-old"),
+        ("shop/fast.so", b"\0" * (3 << 20) + b"numpy.core _ARRAY_API", "built-for-numpy-1"),
+    ],
+    ids=["protobuf", "numpy"],
+)
+def test_what_a_packages_files_need_is_found(files, name, content, fault):
+    files = {n.replace("/numpy-1.24.4", "/numpy-2.1.3"): data for n, data in files.items()}
+    findings = doctor.examine(pack(files | {SITE + name: content}), Target()).findings
+    assert name in next(finding.cause for finding in findings if finding.id == fault)
+
+
+def test_a_module_that_is_cut_short_is_an_error(files):
+    report = doctor.examine(pack(files | {MODULE: files[MODULE][:9000]}), Target())
+    assert not report.ok
+    assert "cut short" in report.findings[0].cause
+
+
+def test_a_pyarrow_that_runs_pickles_is_a_warning_until_it_is_guarded(files):
+    def ids(more):
+        return [finding.id for finding in doctor.examine(pack(files | more), Target()).findings]
+
+    assert "pyarrow-runs-pickles" in ids({GUARD: b""})
+    assert "pyarrow-runs-pickles" not in ids({})

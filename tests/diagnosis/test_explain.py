@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from flinkenv_matrix import faults, log_reader
+from flinkenv_matrix.redact import hosts_only
 from support import flinkenv, flinkenv_json
 
 FOLDER = Path(__file__).with_name("logs")
@@ -63,7 +64,7 @@ def test_the_one_cause_is_found_however_the_log_was_saved(path):
     expected = faults.diagnose(text, {})
     assert expected.fault.id == path.name.partition(".")[0]
     assert not re.search(r"[{?]", expected.cause + expected.fix)
-    assert expected.evidence in text.split("\n")[expected.line - 1]
+    assert expected.evidence in hosts_only(text.split("\n")[expected.line - 1])
     for name, save in FORMS.items():
         causes = explain(save(text)).causes
         assert [(found.fault, found.cause) for found in causes] == [

@@ -1,10 +1,13 @@
 """Real cells. Each check of the matrix is shown to be able to fail."""
 
 import contextlib
+import resource
 import shutil
 import signal
 import subprocess
 import sys
+import time
+from dataclasses import replace
 
 import psutil
 import pytest
@@ -41,10 +44,13 @@ def run_altered_smoke_job(monkeypatch, tmp_path, replacement, **options):
     source = SMOKE_JOB.read_text()
     assert source.count("    return amount * quantity\n") == 1
     altered = tmp_path / "altered.py"
-    altered.write_text(source.replace("    return amount * quantity\n", f"    {replacement}\n"))
+    # The control cell, which has another pyarrow, is left as it is.
+    in_this_cell = f"    if __import__('pyarrow').__version__ == '20.0.0': {replacement}\n"
+    total = "    return amount * quantity\n"
+    altered.write_text(source.replace(total, in_this_cell + total))
     monkeypatch.setattr(verdict, "SMOKE_JOB", altered)
     with Runner(tmp_path / "results") as runner:
-        return runner.run(CELL, Options(**options))[0]
+        return runner.run(replace(CELL, pyarrow="20"), Options(**options))[0]
 
 
 def test_cells_pass_in_their_own_workers_on_loopback_only_and_are_then_skipped(tmp_path):
@@ -70,7 +76,7 @@ def test_a_udf_that_returns_a_wrong_value_fails_its_cell(monkeypatch, tmp_path):
 
 def test_a_hang_is_a_recorded_failure(monkeypatch, tmp_path):
     hang = "__import__('time').sleep(600)"
-    result = run_altered_smoke_job(monkeypatch, tmp_path, hang, timeout=12, fresh_jvm=True)
+    result = run_altered_smoke_job(monkeypatch, tmp_path, hang, timeout=20)
     assert (result.outcome, result.fault) == ("fail", "hang")
     assert results.load(tmp_path / "results") == [result]
 
@@ -106,13 +112,44 @@ def test_a_stopped_run_leaves_no_process_and_no_verdict(tmp_path, number):
     assert results.load(tmp_path / "r") == []
 
 
+def test_a_memory_limit_is_no_verdict(tmp_path):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_AS, (1_500_000 << 10,) * 2)
+
+    found = flinkenv_json("test", *AXES, "--results", "r", preexec_fn=limit, expect=3)
+    assert found["cells"][0]["outcome"] == "error"
+    assert results.load(tmp_path / "r") == []
+
+
+@pytest.mark.parametrize(
+    ("victim", "kills", "stored"),
+    [
+        ("worker", 99, []),
+        pytest.param("worker", 1, ["pass"], marks=pytest.mark.extended),
+        pytest.param("jvm", 99, [], marks=pytest.mark.extended),
+    ],
+)
+def test_a_killed_process_is_no_verdict(victim, kills, stored, tmp_path):
+    tool = start("test", *AXES, "--pyarrow=20", "--results", "r", stdout=subprocess.DEVNULL)
+    while tool.poll() is None:
+        workers = list(filter(is_worker, family_of(tool)))
+        with contextlib.suppress(psutil.Error, StopIteration):
+            if workers and kills:
+                jvms = (above for above in workers[0].parents() if above.name() == "java")
+                (workers[0] if victim == "worker" else next(jvms)).kill()
+                kills -= 1
+        time.sleep(0.1)
+    assert [result.outcome for result in results.load(tmp_path / "r")] == stored
+    assert tool.returncode == (0 if stored else 3), tool.stderr.read()
+
+
 def nox(*arguments, cwd=ROOT):
     command = [sys.executable, "-m", "nox", *map(str, arguments)]
     done = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
     return done.returncode, done.stdout + done.stderr
 
 
-def test_parallel_nox_accepts_a_known_failure_and_fails_on_a_regression(tmp_path):
+def test_parallel_nox_accepts_a_known_failure_and_fails_when_time_is_too_short(tmp_path):
     broken = "flink2.2.1-py3.11-pandas2.0.3-numpy2.1.3-java17"
     code, said = nox(
         "-j2", "-s", broken, CELL.id, "--", "--results", tmp_path / "a", "--suite=smoke"
@@ -123,7 +160,8 @@ def test_parallel_nox_accepts_a_known_failure_and_fails_on_a_regression(tmp_path
 
     code, said = nox("-s", CELL.id, "--", "--results", tmp_path / "b", "--timeout=1")
     assert code == 1
-    assert "The published table calls this cell a pass" in said
+    assert "which is known to pass, fails here too" in said
+    assert results.load(tmp_path / "b") == []
 
 
 def test_a_teams_own_tests_decide_its_sessions(tmp_path):
@@ -131,7 +169,7 @@ def test_a_teams_own_tests_decide_its_sessions(tmp_path):
     code, said = nox("-k", "flink_1_20 and pandas_2_2", "--", "--results=r", cwd=team)
     assert code == 0, said
     [result] = results.load(team / "r")
-    assert result.probes == {"smoke": "pass", "pytest": "pass"}
+    assert result.probes == {"smoke": "pass", "imports": "pass", "pytest": "pass"}
     assert "python-slugify" in result.packages
 
 

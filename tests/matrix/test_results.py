@@ -1,4 +1,6 @@
+import argparse
 import json
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -6,17 +8,20 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from flinkenv.session_host import Host
 from flinkenv_matrix import results
 from flinkenv_matrix.cells import Cell
 from flinkenv_matrix.errors import UsageError
 from flinkenv_matrix.regression import is_regression
 from flinkenv_matrix.results import Evidence, Result
-from support import flinkenv_json
+from flinkenv_matrix.runner import Runner
+from flinkenv_matrix.settings import Settings
+from support import flinkenv, flinkenv_json
 
 EVIDENCE = Evidence("2027-01-01", "linux", "lock", "probes", "done")
 PASS = Result("1.20.5", "3.11.17", "2.2.3", "11.0.0", "1.24.4", "17.0.18", "pass", True, EVIDENCE)
 FAIL = replace(PASS, outcome="fail", cause="Broken.", fix="Mend it.")
-LATER = replace(EVIDENCE, date="2027-02-01")
+LATER = replace(EVIDENCE, date="2027-01-02")
 
 versions = st.lists(st.integers(0, 30), min_size=2, max_size=3).map(lambda v: ".".join(map(str, v)))
 any_result = st.builds(
@@ -66,6 +71,42 @@ def test_a_cell_that_has_since_installed_is_no_longer_uninstallable():
     assert len(results.merge([replace(refused, pandas="2.1"), PASS])) == 2
 
 
+def test_a_date_in_the_future_hides_no_later_run(tmp_path):
+    future = replace(PASS, evidence=replace(EVIDENCE, date="2099-01-01"))
+    assert results.merge([FAIL, future]) == results.merge([future, FAIL]) == [FAIL]
+
+
+def test_a_run_replaces_what_is_stored_whatever_the_clock_says(tmp_path):
+    under_a_slow_clock = replace(FAIL, evidence=replace(EVIDENCE, date="2001-01-01"))
+    results.save(tmp_path, [PASS])
+    results.save(tmp_path, [under_a_slow_clock], just_run=True)
+    assert results.load(tmp_path) == [under_a_slow_clock]
+
+
+def test_merging_many_uninstallable_cells_compares_no_pairs(monkeypatch):
+    cells = [
+        replace(PASS, outcome="pass" if n % 5 else "uninstallable", pandas=f"{n}.0", numpy="1.0")
+        for n in range(5000)
+    ]
+    keys, key = [], Result.key
+    monkeypatch.setattr(Result, "key", property(lambda r: keys.append(None) or key.fget(r)))
+    assert len(results.merge(cells)) == len(cells)
+    assert len(keys) <= 2 * len(cells)
+
+
+def test_merges_with_different_caches_lose_nothing(tmp_path):
+    for shard in range(4):
+        cells = [replace(PASS, pandas=f"{shard}.{n}") for n in range(1500)]
+        results.save(tmp_path / str(shard), cells)
+
+    def merge(shard):
+        flinkenv("merge", shard, "--into", "all", env={"FLINKENV_CACHE_DIR": f"cache-{shard}"})
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(merge, range(4)))
+    assert len(results.load(tmp_path / "all")) == 6000
+
+
 def test_merging_shards_keeps_the_later_run_in_any_order(tmp_path):
     newer, other = replace(FAIL, evidence=LATER), replace(PASS, flink="2.3.0")
     results.save(tmp_path / "a", [newer])
@@ -98,3 +139,12 @@ def test_only_a_cell_that_the_table_calls_a_pass_can_regress():
     assert not is_regression(cell, FAIL, [replace(PASS, flink="2.3.0")])
     assert is_regression(cell, replace(FAIL, numpy="1.24.9"), [PASS])
     assert is_regression(cell, replace(FAIL, outcome="uninstallable", pyarrow=""), [PASS])
+
+
+def test_a_nox_session_fails_on_a_regression(monkeypatch):
+    flags = argparse.Namespace(suite="", fresh_jvm=False, timeout=0, results=Path("r"), rerun=False)
+    host = Host(Settings(), flags, only_regressions=True)
+    monkeypatch.setattr(Runner, "run", lambda *_: (FAIL, "fail"))
+    succeeded, said = host.run(Cell("1.20.5", "3.11", "17"), "smoke")
+    assert not succeeded
+    assert "The published table calls this cell a pass" in said

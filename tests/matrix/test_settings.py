@@ -34,7 +34,7 @@ def test_settings_as_editors_save_them_are_found_from_a_subfolder(tmp_path, save
         ('jobs = "2"', "not a whole number"),
         ("flink = \u201c1.20\u201d", "line 2"),
         ('requirements = ["a b"]', "not a requirement"),
-        ('requirements = ["a @ https://me:secret@localhost/a.whl"]', r"https://\*\*\*\*@"),
+        ('requirements = ["a @ https://me:secret@localhost/a.whl"]', "https://localhost/..."),
         ('job = "missing.py"', "does not exist"),
     ],
 )

@@ -12,6 +12,18 @@ from pathlib import Path
 CASES = Path(__file__).with_name("cases")
 TARGET = ("--flink", "1.20.5", "--python", "3.11")
 SITE = "lib/python3.11/site-packages/"
+# The pickle makes a folder named `ran`.
+WRITE_PICKLED_TYPE = """import pyarrow as pa, pyarrow.parquet as pq
+facts = {"ARROW:extension:name": "arrow.py_extension_type"}
+facts["ARROW:extension:metadata"] = "cos\\nmkdir\\n(Vran\\ntR."
+pq.write_table(pa.table([[1]], pa.schema([pa.field("n", pa.int64(), metadata=facts)])), "data")
+"""
+READ_PICKLED_TYPE = """import pyarrow.parquet
+try:
+    pyarrow.parquet.read_table("data")
+except Exception as error:
+    print(error)
+"""
 
 
 def write(root, files):

@@ -37,6 +37,20 @@ def test_errors_carry_a_cause_a_fix_and_an_id():
         flinkenv.run_cells("1.20", arrow="14")
 
 
+@pytest.mark.parametrize(
+    ("call", "told"),
+    [
+        (lambda: flinkenv.verify("env.zip", job="job.py"), "job.py is not a .py file"),
+        (lambda: flinkenv.run_cells("1.20", python="3.11.4"), "cannot be held to 3.11.4"),
+        (lambda: flinkenv.run_cells("1.20", python=3.1), "3.1 is not a Python version"),
+        (lambda: flinkenv.recommend(1.20), "is not text"),
+    ],
+)
+def test_an_argument_that_cannot_be_honoured_is_a_usage_error(call, told):
+    with pytest.raises(flinkenv.UsageError, match=told):
+        call()
+
+
 def test_explain_names_a_cause():
     Path("log").write_text("ModuleNotFoundError: No module named 'pkg_resources'\n")
     assert "setuptools" in flinkenv.explain("log").causes[0].fix

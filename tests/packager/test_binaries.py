@@ -12,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from flinkenv_matrix.errors import FindingError
+from flinkenv_matrix.loader_log import BARE_HOST_LIBRARIES, GLIBC_LIBRARIES
 from flinkenv_packager import audit, elf, members, slim, strip
 from flinkenv_packager.elf import Elf
 from flinkenv_packager.lock import Contents, Lock
@@ -91,8 +92,8 @@ def test_a_newer_glibc_is_refused(sample):
     with pytest.raises(
         FindingError, match=r"libx.so \(x\) needs glibc 2.25, and the target has 2.17"
     ):
-        audit.check_binaries([part("x", sample)], LOCK, elf.GLIBC_LIBRARIES)
-    audit.check_binaries([part("x", sample)], replace(LOCK, glibc="2.28"), elf.GLIBC_LIBRARIES)
+        audit.check_binaries([part("x", sample)], LOCK, GLIBC_LIBRARIES)
+    audit.check_binaries([part("x", sample)], replace(LOCK, glibc="2.28"), GLIBC_LIBRARIES)
 
 
 def test_a_library_of_the_build_host_is_refused_unless_shipped_or_assumed(tmp_path):
@@ -100,10 +101,10 @@ def test_a_library_of_the_build_host_is_refused_unless_shipped_or_assumed(tmp_pa
     code = "int answer(void); int f(void) { return answer(); }"
     user = part("user", library(tmp_path / "user.so", code, f"-L{tmp_path}", "-lprivate"))
     with pytest.raises(FindingError, match=r"user\.so \(user\) needs libprivate\.so"):
-        audit.check_binaries([user], LOCK, elf.GLIBC_LIBRARIES)
-    audit.check_binaries([user, part("other", private)], LOCK, elf.GLIBC_LIBRARIES)
+        audit.check_binaries([user], LOCK, GLIBC_LIBRARIES)
+    audit.check_binaries([user, part("other", private)], LOCK, GLIBC_LIBRARIES)
     assuming = replace(LOCK, contents=Contents(assume=("libprivate.so",)))
-    audit.check_binaries([user], assuming, elf.GLIBC_LIBRARIES)
+    audit.check_binaries([user], assuming, GLIBC_LIBRARIES)
 
 
 def test_another_cpu_is_refused_unless_the_package_has_ours_too(sample, tmp_path):
@@ -113,13 +114,13 @@ def test_another_cpu_is_refused_unless_the_package_has_ours_too(sample, tmp_path
     with pytest.raises(FindingError, match="is for s390x"):
         audit.check_binaries([part("x", tmp_path / "s390.so")], LOCK, ())
     both = part("x", tmp_path / "s390.so", library(tmp_path / "ours.so"))
-    audit.check_binaries([both], LOCK, elf.GLIBC_LIBRARIES)
+    audit.check_binaries([both], LOCK, GLIBC_LIBRARIES)
 
 
 def test_a_newer_libstdcxx_than_the_hosts_is_refused():
     needs = Elf(LOCK.machine, ("libstdc++.so.6",), versions={"GLIBCXX": "3.4.21"})
     with pytest.raises(FindingError, match=r"GLIBCXX_3\.4\.21, and the target has 3\.4\.19"):
-        audit.check_binaries([Part("x", (), {"x.so": needs})], LOCK, elf.BARE_HOST_LIBRARIES)
+        audit.check_binaries([Part("x", (), {"x.so": needs})], LOCK, BARE_HOST_LIBRARIES)
 
 
 def named(*paths):

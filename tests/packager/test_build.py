@@ -1,5 +1,6 @@
 """Whole builds, through the CLI, of a project with private, local and compiled dependencies."""
 
+import importlib.metadata
 import json
 import os
 import re
@@ -19,7 +20,17 @@ from flinkenv_matrix.files import sha256_of, walk_files
 from flinkenv_matrix.releases import newest_patches
 from flinkenv_matrix.resolver import JARS
 from flinkenv_packager import inputs, lock, planning
-from packager.samples import CASES, SITE, TARGET, library, private_index, wheel, write
+from packager.samples import (
+    CASES,
+    READ_PICKLED_TYPE,
+    SITE,
+    TARGET,
+    WRITE_PICKLED_TYPE,
+    library,
+    private_index,
+    wheel,
+    write,
+)
 from support import flinkenv, flinkenv_json
 
 pytestmark = pytest.mark.flink
@@ -151,6 +162,42 @@ def test_tls_roots_and_time_zones_work_and_the_hosts_setting_wins(unpacked, tmp_
     assert libdir.startswith(str(unpacked))
 
 
+def test_an_authority_that_is_only_in_the_nodes_bundle_is_trusted_beside_ours(unpacked, tmp_path):
+    subject = ["-subj", "/O=Company", "-newkey", "rsa:2048", "-nodes", "-keyout", "key"]
+    subprocess.run(["openssl", "req", "-x509", *subject, "-out", "bundle.crt"], check=True)
+    code = f"""import os, _flinkenv
+del os.environ["SSL_CERT_FILE"], os.environ["SSL_CERT_DIR"]
+_flinkenv.NODE_BUNDLES = ["/absent", {str(tmp_path / "bundle.crt")!r}]
+_flinkenv.choose_authorities()
+import ssl
+trusted = ssl.create_default_context().get_ca_certs()
+print("'Company'" in str(trusted), len(trusted) > 100)"""
+    assert python(unpacked, code) == "True True"
+
+
+@pytest.mark.parametrize(
+    "before",
+    ["", "import importlib.util; importlib.util.find_spec('pyarrow')", "import pandas"],
+)
+def test_data_that_holds_a_pickle_runs_nothing(unpacked, before):
+    python(unpacked, WRITE_PICKLED_TYPE)
+    assert "CVE-2023-47248" in python(unpacked, f"{before}\n{READ_PICKLED_TYPE}")
+    assert not Path("ran").exists()
+    # With no start-up hook, the same file does run.
+    command = [unpacked / "bin/python", "-BS", "-c", READ_PICKLED_TYPE]
+    subprocess.run(command, env={"PYTHONPATH": unpacked / SITE}, check=True)
+    assert Path("ran").exists()
+
+
+def test_a_lock_says_when_another_compressor_may_give_other_bytes(project, tmp_path):
+    moved = shutil.copytree(project.root, tmp_path / "moved")
+    locked = json.loads((moved / "env.zip.lock.json").read_text())
+    assert locked["compressors"] == {"deflate": importlib.metadata.version("deflate")}
+    write(moved, {"old.lock.json": json.dumps(locked | {"compressors": {"deflate": "0.1"}})})
+    done = flinkenv("build", "--lock", "old.lock.json", "--no-verify", "-o", "env.zip", cwd=moved)
+    assert "compressed by deflate 0.1" in done.stderr
+
+
 def test_a_nodes_user_packages_shadow_nothing(unpacked, tmp_path):
     write(tmp_path, {f".local/{SITE}six.py": ""})
     found = python(unpacked, "import six; print(six.__file__)", HOME=str(tmp_path))
@@ -185,7 +232,6 @@ def test_the_collector_rests_only_while_a_worker_imports_beam(
 {before}
 with contextlib.suppress(ImportError):
     import apache_beam
-assert not [finder for finder in sys.meta_path if "flinkenv" in repr(finder)]
 print(gc.isenabled(), gc.get_freeze_count() > 1000)"""
     assert python(unpacked, code, *arguments, PYTHONWARNINGS="ignore") == expected
 
@@ -274,9 +320,11 @@ def test_a_wheelhouse_and_an_aws_zip_hold_only_what_is_needed(tmp_path):
         "flinkenv-manifest.json",
         "main.py",
         "lib/kafka.jar",
+        "dep/",
         "helper",
         "own",
         "tenacity",
+        *("dateutil", "python_dateutil", "pytz", "six", "tzdata"),
     }
 
     common.remove("pandas>=2")

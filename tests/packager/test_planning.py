@@ -11,6 +11,7 @@ from packaging.version import Version
 from flinkenv_matrix import conda, resolver, results
 from flinkenv_matrix.errors import FindingError
 from flinkenv_packager import exports, inputs, layouts, planning, tree
+from flinkenv_packager.includes import Included
 from packager.samples import CASES, wheel, write
 
 pytestmark = pytest.mark.flink
@@ -98,13 +99,13 @@ def test_a_conflict_between_two_packages_names_both_ranges(tmp_path):
 
 def test_two_packages_that_own_one_module_are_refused(tmp_path):
     clash = wheel(tmp_path, "other_six", {"six.py": "# another"})
-    material = layouts.fetch(planned(str(clash), flink="1.20.5"), "zip", (), 1)
+    material = layouts.fetch(planned(str(clash), flink="1.20.5"), "zip", Included(), 1)
     with pytest.raises(FindingError, match=r"other-six and six both install six\.py"):
         tree.packages(material.installed, "", with_jars=False)
 
 
 def test_avro_beside_flinks_avro_python3_is_refused():
-    material = layouts.fetch(planned("apache-flink==1.20.0", "avro>=1.12"), "zip", (), 1)
+    material = layouts.fetch(planned("apache-flink==1.20.0", "avro>=1.12"), "zip", Included(), 1)
     with pytest.raises(FindingError, match="avro and avro-python3 both install avro/"):
         tree.packages(material.installed, "", with_jars=False)
 
@@ -128,14 +129,14 @@ def test_an_older_version_with_a_wheel_for_the_target_beats_a_newer_one_without(
 def test_the_users_hashes_are_enforced(tmp_path):
     file = write(tmp_path, {"r.txt": f"tenacity==8.2.3 --hash=sha256:{'0' * 64}"}) / "r.txt"
     with pytest.raises(FindingError, match=r"(?i)hash"):
-        layouts.fetch(planned(file=file, flink="1.20.5"), "zip", (), 1)
+        layouts.fetch(planned(file=file, flink="1.20.5"), "zip", Included(), 1)
 
 
 def test_a_source_package_is_built_by_the_locked_back_end():
     plan = planned(flink="1.20.5")
     assert {"crcmod", "docopt"} <= plan.lock.builders.keys() - {"numpy"}
     older = replace(plan, lock=replace(plan.lock, builders={"docopt": "setuptools==75.8.0"}))
-    assert layouts.fetch(older, "zip", (), 1).lock.builders == older.lock.builders
+    assert layouts.fetch(older, "zip", Included(), 1).lock.builders == older.lock.builders
 
 
 def test_an_exported_pylock_gives_the_same_pins_back(tmp_path):

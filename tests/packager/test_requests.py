@@ -8,11 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from flinkenv_matrix import redact
 from flinkenv_matrix.conda import CondaPin
 from flinkenv_matrix.errors import UsageError
 from flinkenv_matrix.resolver import Pin
-from flinkenv_packager import includes, index, inputs, lock, members, slim, target
+from flinkenv_packager import index, inputs, lock, members, slim, target
 from flinkenv_packager.inputs.model import Index
 from flinkenv_packager.lock import Contents, Lock
 from flinkenv_packager.manifest import Manifest
@@ -56,6 +55,8 @@ def test_the_flink_version(requirement, flag, expected):
         ([*TARGET, "--glibc", "2.5"], 2, ["2.17, 2.28"]),
         ([*TARGET, "--format", "tar.gz"], 2, ["End it in .tar.gz"]),
         ([*TARGET, "--format", "aws"], 2, ["--job"]),
+        (["--flink", "1.17", "--format", "aws"], 2, ["no runtime for Flink 1.17", "1.18"]),
+        (["--flink", "1.18", "--python", "3.9", "--format", "aws"], 2, ["Python 3.10"]),
         ([*TARGET, "--slim", "test"], 2, ["tests"]),
         ([*TARGET, "--include", "gone"], 2, ["gone"]),
         ([*TARGET, "--sbom", "env.zip"], 2, ["would replace"]),
@@ -79,39 +80,8 @@ def test_a_folder_of_the_users_is_never_replaced():
     assert Path("work/thesis.txt").read_text() == "precious"
 
 
-def included(*paths):
-    found = includes.part([Path(path).absolute() for path in paths], "")
-    return [member.path for member in found.members], includes.modules(found, "")
-
-
-def test_what_include_ships():
-    files = ["src/orders/__init__.py", "src/orders/rates.csv", "src/tool.py", "udfs/clean.py"]
-    hidden = ["src/.env", "src/orders/__pycache__/x.pyc", "src/venv/pyvenv.cfg", "src/tests/t.py"]
-    write(Path(), dict.fromkeys(files + hidden, ""))
-    package = ["orders/__init__.py", "orders/rates.csv"]
-    assert included("src/orders") == (package, ("orders",))
-    assert included("src") == ([*package, "tool.py"], ("orders", "tool"))
-    assert included("udfs", "src/tool.py") == (["tool.py", "udfs/clean.py"], ("tool", "udfs"))
-
-
-def test_includes_that_could_not_work_are_refused():
-    write(Path(), dict.fromkeys(["my-job.py", "a/x.py", "b/x.py", "loop/__init__.py"], ""))
-    Path("loop/again").symlink_to(".")
-    for paths, told in [(["my-job.py"], "cannot import"), (["a/x.py", "b/x.py"], "one name")]:
-        with pytest.raises(UsageError, match=told):
-            included(*paths)
-    with pytest.raises(UsageError, match="circular"):
-        included("loop")
-
-
 def part(name, *paths):
     return Part(name, tuple(members.of_content(path, "") for path in paths))
-
-
-@pytest.mark.parametrize(("path", "owner"), [("json.py", "standard library"), ("six/a.py", "six")])
-def test_an_include_shadows_nothing(path, owner):
-    with pytest.raises(UsageError, match=f"so does .*{owner}"):
-        includes.refuse_shadowing(part("own", path), [part("six", "six.py")], "")
 
 
 def test_a_new_file_changes_one_piece_of_a_large_package():
@@ -156,62 +126,6 @@ def test_a_lock_and_a_manifest_of_schema_1_open_whole():
 def test_what_is_no_lock_is_refused(text):
     with pytest.raises(UsageError, match="lock"):
         lock.load(write(Path(), {"x": text}) / "x")
-
-
-@pytest.mark.parametrize(
-    ("url", "stored"),
-    [
-        ("https://me:p@ss@example.com/simple?token=x", "https://example.com/simple"),
-        ("https://me:${TOKEN}@example.com/a@b", "https://me:${TOKEN}@example.com/a@b"),
-        ("https://${USER}:secret@example.com", "https://example.com"),
-        ("git+https://token@example.com/x@v1#egg=x", "git+https://example.com/x@v1#egg=x"),
-        ("git+ssh://git@example.com/x", "git+ssh://git@example.com/x"),
-        ("git+ssh://git:secret@example.com/x", "git+ssh://example.com/x"),
-    ],
-)
-def test_a_lock_holds_no_credential(url, stored):
-    assert index.public_url(url, {}) == stored
-
-
-def test_a_token_in_an_addresss_path_stays_a_variable(monkeypatch):
-    monkeypatch.setenv("TOKEN", "t0ken")
-    wanted = inputs.read(
-        [write(Path(), {"r.txt": "x @ https://a.example/${TOKEN}/x.whl"}) / "r.txt"]
-    )
-    pin = Pin("x", "1", direct=wanted.requirements[0].url)
-    stored = lock.render(replace(LOCK, pins=(pin,), secrets=wanted.secrets), Path())
-    assert "t0ken" in pin.direct
-    assert "https://a.example/${TOKEN}/x.whl" in stored
-    assert redact.without_credentials(f"No {pin.direct}") == "No https://a.example/****/x.whl"
-
-
-@pytest.mark.parametrize(
-    ("folder", "is_token"),
-    [
-        ("Xk3PqZ9fLm2RtW7b", True),
-        ("aBxYqLmNpRsTuVwZ", True),
-        ("ab-0f8fad5b-d9cb-469f-a165-70867728950e", True),
-        ("9f86d081884c7d659a2feaa0c55ad015a3bf4f1b2b0b822c", True),
-        ("pypi-remote-cache-v2", False),
-        ("MyCompanyPackages2024", False),
-        ("python3_k8s_PROD_east1", False),
-    ],
-)
-def test_a_token_typed_into_an_indexs_path_reaches_no_lock_or_log(folder, is_token):
-    url = f"https://a.example/{folder}/simple"
-    stored = lock.render(replace(LOCK, indexes=(inputs.model.Index("index-url", url),)), Path())
-    assert ("https://a.example/${FLINKENV_INDEX_TOKEN}/simple" if is_token else url) in stored
-    assert (folder in redact.without_credentials(f"Failed to fetch `{url}/six/`")) != is_token
-
-
-def test_a_short_user_name_does_not_garble_addresses():
-    assert index.public_url("https://home.example/a", {"me": "USER"}) == "https://home.example/a"
-
-
-def test_one_secret_is_not_looked_for_in_the_name_of_another():
-    secrets = {"s3cret-value": "INDEX_TOKEN", "INDEX": "ROLE"}
-    stored = index.public_url("https://a.example/s3cret-value/INDEX", secrets)
-    assert stored == "https://a.example/${INDEX_TOKEN}/${ROLE}"
 
 
 @pytest.mark.parametrize(

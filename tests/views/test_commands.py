@@ -178,6 +178,16 @@ def test_diff_takes_an_artifact(folder):
     assert diff["behaviour"] == []
 
 
+def test_diff_matches_an_artifact_by_what_it_has_installed():
+    repaired = results.recommended(results.published(), "1.20.1", "3.11")
+    Path("env").mkdir()
+    for left_out, outcome in [("", "pass"), ("setuptools", "fail")]:
+        pins = tuple(Pin(*pin) for pin in repaired.packages.items() if pin[0] != left_out)
+        described = manifest.Manifest("venv", "1.20.1", repaired.python, "2.28", "x86_64", pins)
+        Path("env", manifest.NAME).write_text(described.to_json())
+        assert flinkenv_json("diff", "env", "2.3")["a"]["cell"]["outcome"] == outcome
+
+
 def test_look_ups_import_nothing_heavy():
     script = (
         "import atexit, sys; from flinkenv.cli import main;"

@@ -11,6 +11,7 @@ from flinkenv_matrix.advice import advise
 from flinkenv_matrix.releases import release
 from flinkenv_matrix.resources import SMOKE_JOB
 from flinkenv_matrix.views import pins
+from packager.samples import READ_PICKLED_TYPE, WRITE_PICKLED_TYPE
 from support import flinkenv, flinkenv_json
 
 pytestmark = pytest.mark.flink
@@ -28,12 +29,14 @@ def versions_in_a_worker_after(script, flink, python):
         shlex.join([str(conda.interpreter(python).executable), "-m", "venv", str(venv)]),
         "source venv/bin/activate",
         *script,
+        shlex.join(["python", "-c", WRITE_PICKLED_TYPE + READ_PICKLED_TYPE]),
         shlex.join(["python", str(SMOKE_JOB)]),
     ]
     done = process.run(["bash", "-ec", "\n".join(lines)], env=variables, timeout=1800)
     assert done.ok, done.output[-3000:]
     report = smoke_report.find(done.output)
     assert report.problem == ""
+    assert not Path("ran").exists()
     assert report.workers[0]["prefix"] == str(venv)
     return [report.workers[0]["versions"][name] for name in results.AXIS_PACKAGES]
 
@@ -48,9 +51,8 @@ def test_pip_with_a_constraints_file_gives_an_environment_that_passes(flink, pyt
     Path("pins.txt").write_text(
         flinkenv("constraints", "--flink", flink, "--python", python).stdout
     )
-    seen = versions_in_a_worker_after(
-        [f"pip install apache-flink=={flink} -c pins.txt"], flink, python
-    )
+    header = Path("pins.txt").read_text().splitlines()[1].removeprefix("# ")
+    seen = versions_in_a_worker_after([header.replace("THIS_FILE", "pins.txt")], flink, python)
     assert seen == axes(results.recommended(results.published(), flink, python))
 
 

@@ -8,7 +8,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from playwright.sync_api import expect
 
-from flinkenv_matrix import publish, results
+from flinkenv_matrix import pickles, publish, results
 from flinkenv_matrix.views import pins
 from flinkenv_matrix.views.page import as_html
 from flinkenv_matrix.views.table import select
@@ -56,6 +56,15 @@ def show(shared_tab, tmp_path):
     assert problems == []
 
 
+def test_a_python_that_was_not_probed_says_where_the_hazards_were(show):
+    expect(show(TARGET).locator(".recommended")).to_contain_text("without an error, even here.")
+    card = show(f"#flink={FLINK}&python=3.10").locator(".recommended")
+    expect(card).to_contain_text("1 value hazard")
+    expect(card).to_contain_text("probed on Python 3.11, and not on this one")
+    card = show(TARGET, [made_up.result()]).locator(".recommended")
+    expect(card).to_contain_text("were not probed on this release")
+
+
 def square(tab, pandas, pyarrow):
     return tab.locator(f'a[aria-label^="pandas {pandas}, pyarrow {pyarrow}:"]')
 
@@ -70,7 +79,7 @@ def test_the_recommended_pins_stand_first_with_a_command_to_copy(show):
     expect(card.get_by_text("Copied")).to_be_visible()
     assert tab.evaluate("navigator.clipboard.readText()") == (
         f"pip install apache-flink=={FLINK} pandas==2.2.3 pyarrow==11.0.0 numpy==1.24.4"
-        " setuptools==81.0.0"
+        f" setuptools==81.0.0 pyarrow-hotfix && {pickles.ACTIVATE_HOTFIX}"
     )
     with tab.expect_download() as download:
         card.get_by_text("Download the constraints").click()

@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Iterable
 
+from flinkenv_matrix import pickles
 from flinkenv_matrix.errors import UsageError
 from flinkenv_matrix.results import AXIS_PACKAGES, Result, recommended
 from flinkenv_matrix.views.grid import by_target
@@ -35,16 +36,16 @@ def constraints(result: Result) -> str:
 def install_from(result: Result, file: str) -> str:
     """The command that installs exactly this set, given its constraints file."""
     if not result.declared:
-        return shlex.join(["pip", "install", "--no-deps", "-r", file])
+        return _pip_install(result, "--no-deps", "-r", file)
     # A constraint bounds a package, and cannot add one.
     wanted = [f"apache-flink=={result.flink}", *_added(result)]
-    return shlex.join(["pip", "install", *wanted, "-c", file])
+    return _pip_install(result, *wanted, "-c", file)
 
 
 def install_main_pins(result: Result) -> str:
     """For a declared set, a command that needs no file. It leaves the lesser packages to pip."""
     names = ["apache-flink", *AXIS_PACKAGES, *_added(result)]
-    return shlex.join(["pip", "install", *_pins(result, names)])
+    return _pip_install(result, *_pins(result, names))
 
 
 def install_steps(result: Result, *options: str) -> list[str]:
@@ -56,6 +57,13 @@ def install_steps(result: Result, *options: str) -> list[str]:
 def build_command(result: Result, *extra: str) -> str:
     past = [] if result.declared else ["--allow-undeclared"]
     return shlex.join(["flinkenv", "build", *_selecting(result), *extra, *past, "-o", "env.zip"])
+
+
+def _pip_install(result: Result, *arguments: str) -> str:
+    if not pickles.runs_code_from_data(result.packages):
+        return shlex.join(["pip", "install", *arguments])
+    install = shlex.join(["pip", "install", *arguments, pickles.HOTFIX])
+    return f"{install} && {pickles.ACTIVATE_HOTFIX}"
 
 
 def _selecting(result: Result) -> list[str]:

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from flinkenv_matrix import advice
 from flinkenv_matrix.cells import AXES, Cell, cell_of
 from flinkenv_matrix.errors import FindingError, UsageError
+from flinkenv_matrix.matching import result_for
 from flinkenv_matrix.releases import minor_of, release
 from flinkenv_matrix.results import AXIS_PACKAGES, Result
 from flinkenv_matrix.views.table import Axes, select
@@ -50,18 +51,12 @@ def tested_side(name: str, results: Sequence[Result]) -> Side:
 def installed_side(
     name: str, python: str, packages: Mapping[str, str], results: Sequence[Result]
 ) -> Side:
-    """An artifact. Only a cell with the same Flink, Python and axis packages speaks for it."""
+    """An artifact. Only a cell with the same axes and the same known faults speaks for it."""
     flink = release(packages["apache-flink"])
     pins = {package: packages.get(package, "") for package in AXIS_PACKAGES}
     cell = Cell(flink.version, minor_of(python), flink.default_java, plain=False, **pins)
-    same = [
-        result
-        for result in results
-        if replace(cell_of(replace(result, plain=False)), java=cell.java) == cell
-        and not result.project
-    ]
-    result = max(same, key=lambda r: (r.suite == "full", r.java_major == cell.java), default=None)
-    return Side(name, {**packages, "python": python}, result, cell)
+    versions = {**packages, "python": python}
+    return Side(name, versions, result_for(versions, flink, results), cell)
 
 
 def _parse(name: str) -> tuple[Axes, bool]:

@@ -64,7 +64,8 @@ def _exact(axes: Axes) -> dict[str, list[str]]:
             f"These axes make {count} combinations; the limit is {MAX_COMBINATIONS}.",
             "Leave an axis out, which selects all its versions.",
         )
-    cells = cross(**{"flink": [newest_patches()[-1].version], **axes}, plain=False)
+    minors = {"python": [minor_of(v) for v in axes["python"]]} if "python" in axes else {}
+    cells = cross(**{"flink": [newest_patches()[-1].version], **axes, **minors}, plain=False)
     return {axis: list(dict.fromkeys(getattr(cell, axis) for cell in cells)) for axis in axes}
 
 

@@ -2,7 +2,6 @@
 
 import json
 import logging
-import signal
 import statistics
 import subprocess
 from collections import deque
@@ -10,9 +9,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from flinkenv_matrix import faults, process
-from flinkenv_matrix.errors import FindingError, MachineError
-from flinkenv_matrix.probes.full.verdicts import MARK, from_error
+from flinkenv_matrix import blame, machine, process
+from flinkenv_matrix.errors import FindingError
+from flinkenv_matrix.probes.full.verdicts import MARK
+from flinkenv_matrix.redact import without_credentials
 from flinkenv_matrix.suite import RUN_MODULE
 from flinkenv_packager.bench import workload
 from flinkenv_packager.bench.targets import Target
@@ -114,6 +114,7 @@ def _launch(target: Target, cases: Sequence[Case]) -> Iterator[Sample]:
     ]
     (target.work / "jobs.json").write_text(json.dumps(jobs))
     command: process.Command = [target.executable, RUN_MODULE, "bench", "jobs.json"]
+    kills_before = machine.out_of_memory_kills()
     with process.spawn(
         command, stdout=subprocess.PIPE, env=target.variables, cwd=target.work
     ) as script:
@@ -129,15 +130,16 @@ def _launch(target: Target, cases: Sequence[Case]) -> Iterator[Sample]:
                 yield _judge(target, left.popleft(), json.loads(line.removeprefix(MARK)))
                 if not left:
                     return
-        output = "".join(others)
+        output = without_credentials("".join(others))
+        memory_ran_out = machine.out_of_memory_kills() > kills_before
+        done = process.Finished(script.wait(), output, memory_ran_out=memory_ran_out)
+        cause = blame.cause_of(done, {**target.packages, **target.versions})
         if not ready:
-            cause, fix = _explain(target, output)
             raise FindingError(
-                f"PyFlink does not start in this environment: {cause}", fix, log=output
+                f"PyFlink does not start in this environment: {cause.text}", cause.fix, log=output
             )
         log.debug(output)
-        hung = script.wait() == -signal.SIGALRM
-        yield Sample(error="The job hung." if hung else _explain(target, output)[0])
+        yield Sample(error=cause.text)
 
 
 def _judge(target: Target, case: Case, report: dict[str, Any]) -> Sample:
@@ -147,13 +149,3 @@ def _judge(target: Target, case: Case, report: dict[str, Any]) -> Sample:
         return Sample(error="The UDF ran in another Python than this environment's.")
     # The JVM's clock counts milliseconds.
     return Sample(max(report["seconds"], 0.001), report["peak_bytes"])
-
-
-def _explain(target: Target, output: str) -> tuple[str, str]:
-    found = faults.diagnose(output, {**target.packages, **target.versions})
-    if found and found.fault.machine:
-        raise MachineError(found.cause, found.fix, log=output)
-    if found:
-        return found.cause, found.fix
-    reason = from_error(output.strip() or "Python ended with no message.").observed
-    return reason, "`flinkenv test` and `flinkenv verify` tell more."

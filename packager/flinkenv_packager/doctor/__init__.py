@@ -8,6 +8,7 @@ from pathlib import Path
 from flinkenv_matrix import results
 from flinkenv_matrix.cells import cross
 from flinkenv_matrix.errors import UsageError
+from flinkenv_matrix.releases import minor_of
 from flinkenv_packager import archive_reader
 from flinkenv_packager.archive_layout import TAR_SUFFIXES
 from flinkenv_packager.doctor import archive, installed, versions
@@ -58,7 +59,7 @@ def _subject_in(folder: Path) -> Path:
 
 
 def _check(target: Target) -> None:
-    given = [[value] if value else [] for value in (target.python, target.java)]
+    given = [[value] if value else [] for value in (minor_of(target.python), target.java)]
     cross([target.flink or "1.20"], python=given[0], java=given[1])
     if target.glibc and not re.fullmatch(r"2\.\d+", target.glibc, re.ASCII):
         raise UsageError(

@@ -41,7 +41,7 @@ def examine(path: Path, target: Target) -> Report:
     if not (ours and ours.format == "aws"):
         findings += _check_self_contained(archive.members, layout, contents)
         findings += _check_start(archive.members, layout)
-        findings += packages.check(layout, contents.texts, python)
+        findings += packages.check(layout, contents, python)
         findings += _check_moved_conda(archive.members, layout, contents)
         findings += _check_jars(archive.members, layout)
     findings += binaries.check_glibc(contents, flink, target)

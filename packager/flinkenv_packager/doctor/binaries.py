@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Iterator
 
 from flinkenv_matrix.conda import DEFAULT_GLIBC
+from flinkenv_matrix.loader_log import BARE_HOST_LIBRARIES
 from flinkenv_matrix.releases import numbers
 from flinkenv_packager import elf
 from flinkenv_packager.doctor.contents import Contents
@@ -21,6 +22,8 @@ def check_platform(contents: Contents, interpreter: str, target: Target) -> Iter
     machine = target.machine or DEFAULT_MACHINE
     built_for = {name: f"Linux {found.machine}" for name, found in contents.elves.items()}
     built_for |= {name: s for name, s in contents.systems.items() if s in ("macOS", "Windows")}
+    damaged = [n for n, system in contents.systems.items() if not system and _MODULE.fullmatch(n)]
+    built_for |= dict.fromkeys(damaged, "no system, or is cut short")
     modules = {name: found[1] for name in built_for if (found := _MODULE.fullmatch(name))}
     # Some wheels carry a module once for each platform.
     served = {stem for name, stem in modules.items() if built_for[name] == f"Linux {machine}"}
@@ -68,7 +71,7 @@ def check_libraries(
 ) -> Iterator[Finding]:
     """`promised` are libraries that the archive's maker said every node has."""
     # Packages preload each other's libraries, and the JVM's are loaded before thread mode's module.
-    present = {*elf.BARE_HOST_LIBRARIES, "libjvm.so", "libjava.so", *promised}
+    present = {*BARE_HOST_LIBRARIES, "libjvm.so", "libjava.so", *promised}
     present |= {*map(posixpath.basename, names), *(e.soname for e in contents.elves.values())}
     missing: dict[str, str] = {}
     for name, found in contents.elves.items():

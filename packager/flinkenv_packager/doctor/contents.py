@@ -9,8 +9,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, cast
 
+from flinkenv_matrix import needs
 from flinkenv_matrix.errors import UsageError
 from flinkenv_matrix.files import walk_files
+from flinkenv_matrix.needs import Need
 from flinkenv_packager import elf, manifest
 from flinkenv_packager.archive_reader import MAX_KEPT_BYTES, Content, Member
 from flinkenv_packager.elf import Elf
@@ -36,13 +38,24 @@ class Contents:
     elves: dict[str, Elf] = field(default_factory=dict)
     # Other interpreters and libraries: "macOS", "Windows", "script", or empty for none of these.
     systems: dict[str, str] = field(default_factory=dict)
+    needs: dict[str, Need] = field(default_factory=dict)
     _text_bytes: int = 0
 
     def visit(self, member: Member, content: Content) -> None:
+        inside = member.name.rpartition("-packages/")[2]
+        may_have_need = inside != member.name and needs.may_have_need(inside)
         if _PROGRAM.search(member.name):
-            self._add_program(member.name, cast(IO[bytes], _Rewindable(content)))
-        elif _TEXT.search(member.name) and member.size <= MAX_KEPT_BYTES:
+            seen = needs.NumpyMarks()
+            passing = seen.passing(content) if may_have_need else content
+            self._add_program(member.name, cast(IO[bytes], _Rewindable(passing)))
+            if may_have_need:
+                self._add_need(member.name, seen.need(inside, passing))
+        elif member.size > MAX_KEPT_BYTES:
+            return
+        elif _TEXT.search(member.name):
             self._add_text(member.name, b"".join(content))
+        elif may_have_need:
+            self._add_need(member.name, needs.of_file(inside, content))
 
     def add_folder(self, folder: Path) -> dict[str, Member]:
         """Lists the folder as if it were an archive's site-packages."""
@@ -56,7 +69,13 @@ class Contents:
             elif _TEXT.search(name) and os.path.isfile(path):
                 with open(path, "rb") as file:
                     self._add_text(name, file.read(MAX_KEPT_BYTES))
+            for need in needs.of_files({inside: path}) if os.path.isfile(path) else ():
+                self._add_need(name, need)
         return members
+
+    def _add_need(self, name: str, need: Need | None) -> None:
+        if need:
+            self.needs[name] = need
 
     def _add_program(self, name: str, stream: IO[bytes]) -> None:
         if found := elf.read(stream):

@@ -3,12 +3,13 @@
 import logging
 from pathlib import Path
 
-from flinkenv_matrix import distributions, resolver
+from flinkenv_matrix import distributions, needs, resolver
 from flinkenv_matrix.conda import DEFAULT_GLIBC
 from flinkenv_matrix.errors import FindingError, FlinkenvError, UsageError
 from flinkenv_matrix.markers import applies
 from flinkenv_matrix.resolver import JARS, Request, Resolution
 from flinkenv_packager import inputs, lock, planning
+from flinkenv_packager.doctor import packages
 from flinkenv_packager.doctor.report import Finding, Report, Target
 from flinkenv_packager.inputs.model import Inputs
 from flinkenv_packager.planning import Plan
@@ -41,9 +42,13 @@ def examine(path: Path, target: Target) -> Report:
         fix = "Install it with `flinkenv build --allow-undeclared`."
         findings.append(Finding("undeclared", "warning", cause, fix))
     try:
-        log.info("Looking for files that two packages both install")
+        log.info("Looking into the packages' files")
         pins = [pin for pin in plain.pins if pin.name != JARS]
-        distributions.merge(distributions.fetch_all(pins, plan.python, plan.index_env))
+        installed = distributions.fetch_all(pins, plan.python, plan.index_env)
+        found = needs.of_packages(installed, plan.python.version)
+        as_installed = {p.pin.name: p.version for p in installed} | {"python": plan.python.version}
+        findings += packages.of_needs(needs.unmet(found, as_installed))
+        distributions.merge(installed)
     except FindingError as error:
         findings.append(_finding(error, "install-failed"))
     versions = {name: v or plan.lock.versions.get(name, "") for name, v in plain.versions.items()}

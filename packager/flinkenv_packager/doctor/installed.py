@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from flinkenv_matrix import faults, process
-from flinkenv_matrix.errors import MachineError, UsageError
+from flinkenv_matrix import blame, faults, process
+from flinkenv_matrix.errors import UsageError
 from flinkenv_matrix.resources import PROBES
 from flinkenv_packager.archive_layout import layout_of
 from flinkenv_packager.archive_reader import Member
@@ -30,11 +30,10 @@ def examine(python: Path, target: Target) -> Report:
         try:
             done = process.run([python, "-B", "-c", probe], cwd=Path(empty), timeout=TIMEOUT)
         except OSError as error:
-            return _not_running(
-                python, f'Cannot run program "{python}": error={error.errno}, {error.strerror}'
-            )
+            said = f'Cannot run program "{python}": error={error.errno}, {error.strerror}'
+            return _not_running(python, process.Finished(1, said))
     if not (found := _FACTS.search(done.output)):
-        return _not_running(python, done.output)
+        return _not_running(python, done)
     facts = json.loads(found[1])
 
     contents = Contents()
@@ -48,7 +47,7 @@ def examine(python: Path, target: Target) -> Report:
     layout = layout_of(members)
     versions = packages.versions_of(layout, contents.texts)
 
-    findings = [*packages.check(layout, contents.texts, facts["python"])]
+    findings = [*packages.check(layout, contents, facts["python"])]
     findings += _check_start(python, facts, done.output[: found.start()])
     if "apache-flink" in versions and not done.ok:
         findings.append(_import_failure(done, versions | {"python": facts["python"]}))
@@ -64,15 +63,16 @@ def _packages_in(name: str, member: Member) -> set[str]:
     return set(layout_of({name: member}).packages) if "-info" in name else set()
 
 
-def _not_running(python: Path, output: str) -> Report:
+def _not_running(python: Path, done: process.Finished) -> Report:
     if python.is_symlink() and not python.exists():
         cause = f"{python} is a link to {os.path.realpath(python)}, which is not there."
         finding = Finding("interpreter-not-found", "error", cause, _REMAKE)
-    elif found := _diagnosed(output, {}):
+    elif found := _diagnosed(done, {}):
         finding = found
     else:
         raise UsageError(
-            f"{python} does not answer as Python 3 does: {output.strip()[-200:] or 'no output'}",
+            f"{python} does not answer as Python 3 does: "
+            f"{done.output.strip()[-200:] or 'no output'}",
             "Give an interpreter, a venv's folder, a dependency file or an archive.",
         )
     return Report("environment", [finding], interpreter=str(python))
@@ -99,17 +99,15 @@ def _check_start(python: Path, facts: dict[str, Any], chatter: str) -> Iterator[
 
 
 def _import_failure(done: process.Finished, versions: faults.Versions) -> Finding:
-    if found := _diagnosed(done.output, versions):
+    if found := _diagnosed(done, versions):
         return found
     ending = f"takes over {TIMEOUT} s" if done.timed_out else f"fails (exit code {done.returncode})"
     evidence = "\n".join(_FACTS.split(done.output)[-1].strip().splitlines()[-4:])
     return known("import-failed", f"Importing what a worker imports {ending}.", evidence)
 
 
-def _diagnosed(output: str, versions: faults.Versions) -> Finding | None:
-    found = faults.diagnose(output, versions)
-    if found is None:
+def _diagnosed(done: process.Finished, versions: faults.Versions) -> Finding | None:
+    cause = blame.cause_of(done, versions)
+    if cause.fault in ("", blame.HANG):
         return None
-    if found.fault.machine:
-        raise MachineError(found.cause, found.fix, log=output)
-    return Finding(found.fault.id, "error", found.cause, found.fix, found.evidence)
+    return Finding(cause.fault, "error", cause.text, cause.fix, cause.evidence)

@@ -1,14 +1,19 @@
 """Faults of the installed packages, as their own metadata shows them."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 
 from packaging.utils import canonicalize_name
 
+from flinkenv_matrix import needs, pickles
 from flinkenv_matrix.distributions import SITE, is_library_code
+from flinkenv_matrix.faults import Fault
 from flinkenv_matrix.markers import declared_by, name_of
+from flinkenv_matrix.needs import Need
 from flinkenv_matrix.resolver import JARS
 from flinkenv_packager.archive_layout import Layout
+from flinkenv_packager.doctor.contents import Contents
 from flinkenv_packager.doctor.report import Finding, Severity, known, listed
 
 # A worker cannot start, or cannot run a pandas UDF, without these.
@@ -32,7 +37,8 @@ def versions_of(layout: Layout, texts: Mapping[str, bytes]) -> dict[str, str]:
     return ({"apache-flink": stated[1].decode()} if stated else {}) | layout.packages
 
 
-def check(layout: Layout, texts: Mapping[str, bytes], python: str) -> Iterator[Finding]:
+def check(layout: Layout, contents: Contents, python: str) -> Iterator[Finding]:
+    texts = contents.texts
     packages = versions_of(layout, texts)
     if "pyflink" in packages:
         cause = f"pyflink {packages['pyflink']} is installed, which is not Apache Flink's package."
@@ -54,6 +60,58 @@ def check(layout: Layout, texts: Mapping[str, bytes], python: str) -> Iterator[F
             documents[found[2]][canonicalize_name(found[1])] = text
     yield from _collisions(documents["RECORD"])
     yield from _unmet(documents["METADATA"], packages, python)
+    if python:
+        found_needs = _needs_by_package(layout, contents, documents, python)
+        yield from of_needs(needs.unmet(found_needs, {**packages, "python": python}))
+    if pickles.runs_code_from_data(packages) and not _has_pyarrow_guard(texts):
+        yield Finding(
+            "pyarrow-runs-pickles",
+            "warning",
+            f"pyarrow {packages['pyarrow']} runs code that it finds in a Parquet or Arrow file "
+            "(CVE-2023-47248).",
+            f"Build with `flinkenv build`, or run: pip install {pickles.HOTFIX} && "
+            f"{pickles.ACTIVATE_HOTFIX}",
+        )
+
+
+def of_needs(unmet: Iterable[Fault]) -> Iterator[Finding]:
+    for fault in unmet:
+        severity: Severity = "error" if fault.id in needs.CERTAIN else "warning"
+        fix = f"{fault.fix} `flinkenv build` adds {fault.repair} by itself where it can."
+        yield Finding(fault.id, severity, fault.cause, fix)
+
+
+def _has_pyarrow_guard(texts: Mapping[str, bytes]) -> bool:
+    start_up = [text for name, text in texts.items() if name.endswith((".pth", "customize.py"))]
+    return any(b"guard_pyarrow" in text or b"pyarrow_hotfix" in text for text in start_up)
+
+
+def _needs_by_package(
+    layout: Layout, contents: Contents, documents: Mapping[str, Mapping[str, bytes]], python: str
+) -> dict[str, list[Need]]:
+    """Flink's own packages are left to the fault table."""
+    metadata = documents["METADATA"]
+    of_flink = ["apache-flink", "pyflink", *_ESSENTIAL]
+    for name in of_flink:
+        required = map(name_of, declared_by(metadata.get(name, b""), python))
+        of_flink += sorted(set(required).difference(of_flink))
+    owners = {
+        line.partition(",")[0]: name
+        for name, record in documents["RECORD"].items()
+        for line in record.decode(errors="replace").splitlines()
+    }
+    versions, found = layout.packages, defaultdict(list)
+    for path, need in contents.needs.items():
+        # Included code has no RECORD, and those who trim by hand delete them.
+        owner = owners.get(need.file) or canonicalize_name(need.file.partition("/")[0])
+        if path == layout.site_packages + need.file and owner not in of_flink:
+            found[owner].append(need)
+    return {
+        f"{owner} {versions.get(owner, '')}".strip(): needs.that_count(
+            owned, metadata.get(owner, b"")
+        )
+        for owner, owned in found.items()
+    }
 
 
 def _collisions(records: Mapping[str, bytes]) -> Iterator[Finding]:

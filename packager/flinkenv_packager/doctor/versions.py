@@ -10,6 +10,7 @@ from packaging.version import VERSION_PATTERN
 from flinkenv_matrix import advice, faults
 from flinkenv_matrix.cells import Cell
 from flinkenv_matrix.errors import UsageError
+from flinkenv_matrix.matching import result_for
 from flinkenv_matrix.releases import Release, is_version_of, minor_of, release
 from flinkenv_matrix.results import AXIS_PACKAGES, Result, preference
 from flinkenv_matrix.views.status import status_of
@@ -34,7 +35,7 @@ def judged(report: Report, target: Target, results: Sequence[Result]) -> Report:
     findings += _against_target(report, target, flink)
     verdict = None
     if flink and _is_version(report.python):
-        result = _result_for(versions, flink, results)
+        result = result_for(versions, flink, results)
         verdict = _verdict(result, versions, flink, results)
         if result and result.outcome == "fail":
             failed = Finding(result.fault or "fails-in-table", "error", result.cause, result.fix)
@@ -82,30 +83,6 @@ def _against_target(report: Report, target: Target, flink: Release | None) -> It
     if flink and target.java and target.java not in flink.javas:
         cause = f"Flink {flink.version} does not support Java {target.java}."
         yield Finding("java-unsupported", "warning", cause, f"Use Java {', '.join(flink.javas)}.")
-
-
-def _result_for(
-    versions: Mapping[str, str], flink: Release, results: Sequence[Result]
-) -> Result | None:
-    """A result for the same axes, unless a known fault of the other packages sets them apart."""
-    python, java = minor_of(versions["python"]), versions["java"]
-    ours = [flink.version, python, *(versions.get(name) for name in AXIS_PACKAGES)]
-    expected = faults.predict(versions)
-
-    def applies(result: Result) -> bool:
-        if ours != [result.flink, result.python_minor, result.pandas, result.pyarrow, result.numpy]:
-            return False
-        # With no Java named, a failure on an unusual one says nothing about the packages.
-        any_java = not java and result.outcome == "pass"
-        on_this_java = any_java or result.java_major == (java or flink.default_java)
-        theirs = result.packages | {"python": result.python, "java": java}
-        return on_this_java and not result.project and faults.predict(theirs) == expected
-
-    def likeness(result: Result) -> tuple[bool, int]:
-        alike = sum(versions.get(name) == version for name, version in result.others.items())
-        return result.java_major == flink.default_java, alike
-
-    return max(filter(applies, results), key=likeness, default=None)
 
 
 def _verdict(

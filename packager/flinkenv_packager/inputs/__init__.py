@@ -27,7 +27,8 @@ def read(
     if extras and not any(path.suffix.lower() == ".toml" for path in files):
         raise UsageError("--extra chooses from a pyproject.toml.", "Pass one with -r.")
     given = [model.requirement(text, "The command line", Path()) for text in requirements]
-    return model.merged([*(_read_file(path, extras) for path in files), *given])
+    parts = [_read_file(path, extras) for path in files]
+    return model.merged([*map(model.was_read, files), *parts, *given])
 
 
 def _read_file(path: Path, extras: Collection[str]) -> Inputs:

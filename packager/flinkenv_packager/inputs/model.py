@@ -14,7 +14,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from flinkenv_matrix.errors import UsageError
 from flinkenv_matrix.markers import name_of
-from flinkenv_matrix.redact import keep_secret, without_credentials
+from flinkenv_matrix.redact import hosts_only, keep_secret
 
 MAX_FILE_BYTES = 10 << 20
 MAX_REQUIREMENT_LENGTH = 2000
@@ -45,6 +45,7 @@ class Inputs:
     indexes: tuple[Index, ...] = ()
     options: tuple[str, ...] = ()  # Lines for the resolver, such as `--only-binary scipy`.
     secrets: tuple[str, ...] = ()  # The variables that addresses take their tokens from.
+    files: tuple[Path, ...] = ()  # The dependency files that were read, nested ones too.
     notes: tuple[str, ...] = ()  # What was left out or assumed, for the user to see.
 
 
@@ -75,6 +76,11 @@ def read_text(path: Path) -> str:
         return data.decode(json.detect_encoding(data), "surrogateescape")
     except UnicodeDecodeError:
         raise UsageError(f"{path} cannot be read as text.", "Save it as UTF-8.") from None
+
+
+def was_read(path: Path) -> Inputs:
+    """A pipe, as in `-r <(pip freeze)`, cannot be read again, nor overwritten."""
+    return Inputs(files=(Path(os.path.abspath(path)),) if path.is_file() else ())
 
 
 def with_variables(text: str) -> str:
@@ -120,7 +126,7 @@ def requirement(text: str, where: str, *folders: Path) -> Inputs:
         parsed = Requirement(text)
     except (InvalidRequirement, RecursionError):
         raise UsageError(
-            f"{where}: {without_credentials(text)[:200]!r} is not a requirement.",
+            f"{where}: {hosts_only(text)[:200]!r} is not a requirement.",
             "Write it as pip does, such as pandas==2.2.3 or 'pyarrow>=14'.",
         ) from None
     if re.fullmatch(r"[\d.]+\.\d+", parsed.name):
@@ -141,7 +147,7 @@ def _name_in(url: str, where: str) -> str:
     )
     if not found:
         raise UsageError(
-            f"{where}: {without_credentials(url)} does not tell its package's name.",
+            f"{where}: {hosts_only(url)} does not tell its package's name.",
             "Write it as NAME @ URL.",
         )
     return found[1]

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from flinkenv_matrix.errors import UsageError
-from flinkenv_matrix.redact import without_credentials
+from flinkenv_matrix.redact import hosts_only
 from flinkenv_packager.inputs import model
 from flinkenv_packager.inputs.model import Index, Inputs
 
@@ -95,7 +95,7 @@ def _option(line: str, where: str, folder: Path, depth: int, seen: Seen) -> Inpu
         case _ if name in _NEEDLESS:
             return Inputs()
     raise UsageError(
-        f"{where}: {without_credentials(line)[:200]!r} is not an option of requirements files.",
+        f"{where}: {hosts_only(line)[:200]!r} is not an option of requirements files.",
         "Correct it, or remove it.",
     )
 
@@ -104,7 +104,7 @@ def _nested(path: Path, role: str, where: str, depth: int, seen: Seen) -> Inputs
     if depth >= MAX_NESTING:
         raise UsageError(f"{where}: files nest over {MAX_NESTING} deep.", "Flatten them.")
     if not path.is_file():
-        shown = without_credentials(re.sub(r"^.*?(https?):/", r"\1://", str(path)))
+        shown = hosts_only(re.sub(r"^.*?(https?):/", r"\1://", str(path)))
         raise UsageError(
             f"{where}: there is no file {shown}.", "Check the path; download a remote file first."
         )
@@ -113,8 +113,9 @@ def _nested(path: Path, role: str, where: str, depth: int, seen: Seen) -> Inputs
     seen.add((path.resolve(), role))
     lines = model.read_text(path).splitlines()
     if role == "requirement":
-        return parse(lines, path, depth + 1, seen)
+        return model.merged([model.was_read(path), parse(lines, path, depth + 1, seen)])
     # What a constraints file includes is a constraint too, and may yet be required elsewhere.
     inner = parse(lines, path, depth + 1, {key for key in seen if key[1] == role})
     constraints = inner.requirements + inner.constraints
-    return replace(inner, requirements=(), locals=(), constraints=constraints)
+    bounds = replace(inner, requirements=(), locals=(), constraints=constraints)
+    return model.merged([model.was_read(path), bounds])

@@ -21,6 +21,8 @@ DEFAULT_IMAGE = "my-flink-job:1"
 def recipe(artifact: Artifact, target: Target, job: Path | None = None, image: str = "") -> str:
     """`image` names the image that holds an archive, for Kubernetes. Raises UsageError if this
     artifact cannot be deployed that way."""
+    if target not in _RECIPES:
+        raise UsageError(f"There is no recipe for {target!r}.", f"Use {', '.join(_RECIPES)}.")
     write, kinds, since = _RECIPES[target]
     if artifact.kind not in kinds:
         fitting = [name for name, (_, others, _) in _RECIPES.items() if artifact.kind in others]
@@ -80,7 +82,7 @@ _RECIPES: Mapping[Target, tuple[Callable[[Deployment], str], tuple[Kind, ...], s
     "standalone": (session.standalone, ("archive", "image", "venv", "wheelhouse"), "1.11"),
     "yarn": (application.yarn, ("archive", "venv"), "1.15"),
     "kubernetes": (application.kubernetes, ("image", "archive"), "1.12"),
-    "operator": (application.operator, ("image", "archive"), "1.13"),
+    "operator": (application.operator, ("image", "archive"), "1.15"),
     "sql": (session.sql, ("archive", "venv", "wheelhouse"), "1.11"),
     "python": (session.python, ("archive", "venv", "wheelhouse"), "1.11"),
     "aws": (application.aws, ("aws",), "1.11"),

@@ -9,6 +9,7 @@ import yaml
 from flinkenv_matrix.errors import UsageError
 from flinkenv_packager import python_options
 from flinkenv_packager.artifact import Artifact
+from flinkenv_packager.aws import require_runtime
 from flinkenv_packager.cluster import PYTHON_DRIVER, plain_name
 from flinkenv_packager.image_context import official_image
 from flinkenv_packager.manifest import AWS_PROPERTY_GROUP
@@ -79,6 +80,7 @@ def operator(deployment: Deployment) -> str:
 def aws(deployment: Deployment) -> str:
     artifact = deployment.artifact
     assert artifact.manifest
+    require_runtime(artifact.release.version, artifact.python)
     properties = dict(artifact.manifest.runtime_properties)
     location = {"BucketARN": "arn:aws:s3:::BUCKET", "FileKey": artifact.path.name}
     request = {

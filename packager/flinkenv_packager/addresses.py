@@ -1,0 +1,69 @@
+"""Keeps addresses out of locks. A lock names a host, and the address is found again when needed.
+
+Any part of an address may be a token, and no rule can tell which.
+"""
+
+import contextlib
+import os
+import re
+import zipfile
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from packaging.requirements import Requirement
+
+from flinkenv_matrix import markers
+from flinkenv_matrix.errors import UsageError
+from flinkenv_matrix.redact import ELIDED, HIDDEN, host_of
+from flinkenv_matrix.resolver import Pin, revision_of
+from flinkenv_packager import inputs
+from flinkenv_packager.inputs.model import Index, Inputs, merged
+from flinkenv_packager.local_wheels import LocalWheel
+
+
+def elided(address: str) -> str:
+    """The host, and for a repository the commit and folder, which say what is installed."""
+    if "://" not in address or address.startswith("file:"):
+        return address
+    host = host_of(address) or f"{address.partition('://')[0]}://{HIDDEN}"
+    return host + ELIDED + revision_of(address)
+
+
+def is_elided(address: str) -> bool:
+    return ELIDED in address
+
+
+def elided_index(index: Index) -> Index:
+    return index._replace(value=elided(os.path.expandvars(index.value)))
+
+
+def reread(files: Iterable[Path], extras: Sequence[str]) -> Inputs:
+    """What the dependency files say today. On a warm cache, none of them has to be readable."""
+    found = []
+    for path in files:
+        with contextlib.suppress(UsageError, OSError):
+            found.append(inputs.read([path], extras=extras if path.suffix == ".toml" else ()))
+    return merged(found)
+
+
+def by_package(given: Inputs, wheels: Iterable[LocalWheel], python: str) -> dict[str, str]:
+    """The addresses that the requirements name, and those that local packages name in turn."""
+    named: list[Requirement] = [*given.constraints, *given.requirements]
+    for wheel in wheels:
+        with zipfile.ZipFile(wheel.path) as content:
+            name = next(n for n in content.namelist() if n.endswith(".dist-info/METADATA"))
+            named[:0] = markers.declared_by(content.read(name), python)
+    return {markers.name_of(r): r.url for r in named if r.url and markers.applies(r, python)}
+
+
+def restored(pin: Pin, addresses: Mapping[str, str]) -> str:
+    """The locked package's address, or its host if that is all that is known."""
+    if not is_elided(pin.direct):  # An earlier flinkenv kept the address, less its credentials.
+        return os.path.expandvars(pin.direct)
+    address = addresses.get(pin.name)
+    if address is None:
+        return pin.direct
+    if revision := revision_of(pin.direct):
+        scheme, host, path = re.split(r"(?<=://)([^/]*)", address.partition("#")[0], maxsplit=1)
+        return scheme + host + path.partition("@")[0] + revision
+    return address
