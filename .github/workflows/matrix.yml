@@ -72,6 +72,12 @@ jobs:
           pattern: shard-*
           path: ${{ runner.temp }}/shards
       - run: ./noxw -s publish -- "$RUNNER_TEMP"/shards/*
+      # They hold the new results against the fault table, the generated files and the page.
+      - run: ./noxw -s tests -- -m "not flink and not docker" tests/matrix tests/views tests/diagnosis tests/suite
+        env:
+          CI: "true"
+      - name: Refuse to withdraw a recommendation unattended
+        run: git diff --exit-code --name-only --diff-filter=D -- constraints
       - run: ./noxw -s site
       - name: Commit the table
         run: |

@@ -4,6 +4,9 @@ on:
   pull_request:
   push:
     branches: [main]
+  schedule:
+    - cron: "17 3 * * 6"
+  workflow_dispatch:
 
 permissions:
   contents: read
@@ -16,3 +19,11 @@ jobs:
       - uses: actions/checkout@v4
       # debootstrap, which makes the stand-in images, needs root.
       - run: sudo bash .ci/run
+
+  extended:
+    if: github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'
+    runs-on: ubuntu-24.04
+    timeout-minutes: 240
+    steps:
+      - uses: actions/checkout@v4
+      - run: sudo FLINKENV_CACHE_MAX_GB=8 bash .ci/run -m extended
