@@ -76,8 +76,8 @@ class VerifyingJobs:
             self.local.libraries.hide(loaded.paths)
             try:
                 return attempt()
-            except FindingError:
-                raise loaded from None
+            except FindingError as error:
+                raise (error if isinstance(error, proof.HostLibraryError) else loaded) from None
 
     def _run(self, submission: Submission, checks: WorkerChecks | None = None) -> Run:
         """Twice if a worker on this machine vanished, since it may have been killed."""

@@ -154,7 +154,7 @@ def test_the_context_is_written_with_no_docker(tmp_path):
 def test_someone_elses_dockerfile_is_not_replaced():
     Path("Dockerfile").write_text("FROM scratch\n")
     error = build_image("orders:1", "my/flink:7", "--context", ".", expect=2)["error"]
-    assert "no build context of flinkenv's" in error["cause"]
+    assert "no build context as flinkenv wrote it" in error["cause"]
     assert Path("Dockerfile").read_text() == "FROM scratch\n"
 
 

@@ -22,11 +22,12 @@ def bare(tmp_path):
 
 
 @pytest.mark.flink
-def test_a_healthy_venv_has_no_finding_whatever_the_shell_has_set(healthy):
+def test_a_healthy_venv_has_only_pyarrows_warning_whatever_the_shell_has_set(healthy):
     before = set(healthy.path.rglob("*"))
     stray = {"PYTHONPATH": "/nowhere", "FLINK_HOME": "/nowhere", "LC_ALL": "C"}
     report = flinkenv_json("doctor", healthy.path, env=stray)
-    assert (report["findings"], report["packages"]["apache-flink"]) == ([], "1.20.5")
+    assert [finding["id"] for finding in report["findings"]] == ["pyarrow-runs-pickles"]
+    assert report["packages"]["apache-flink"] == "1.20.5"
     assert set(healthy.path.rglob("*")) == before
 
 

@@ -126,7 +126,7 @@ def test_no_credential_and_no_build_path_gets_out(project, unpacked):
 
 def test_all_of_the_plain_installation_is_there_but_jars_and_generated_c(project, unpacked):
     plan = planning.replan(lock.load(project.root / "env.zip.lock.json"), inputs.read())
-    pins = [pin for pin in plan.lock.pins if pin.name != JARS]
+    pins = [pin for pin in plan.pins if pin.name != JARS]
     plain = distributions.merge(distributions.fetch_all(pins, plan.python))
     gone = [name for name in plain if not (unpacked / name.replace("site/", SITE, 1)).exists()]
     assert all(name.endswith(("_fast.c", ".jar")) for name in gone), gone

@@ -81,8 +81,8 @@ def test_a_library_that_the_job_needs_of_this_machine_fails_and_one_that_is_only
         "build", *TARGET, "--include", ".", "--job", "job.py", "-o", "env.zip", expect=1
     )
     assert f"job.py loaded {needed} from this machine" in done.stderr
-    assert "--assume libhostonly.so.1" in done.stderr
-    assert "again without libacl.so.1" in done.stderr
+    assert "libacl.so.1" in done.stderr
+    assert "build with --assume libhostonly.so.1. Otherwise" in done.stderr
     assert not os.path.exists("ran")
 
 
