@@ -1,9 +1,10 @@
 """The commands as functions. They print nothing, and read no `[tool.flinkenv]`."""
 
 import functools
+import inspect
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, ParamSpec
+from typing import Any, ParamSpec, TypeVar
 
 from flinkenv_matrix import advice, cells, log_reader, results, runner
 from flinkenv_matrix.advice import Advice
@@ -21,10 +22,11 @@ from flinkenv_matrix.run_cell import Options
 from flinkenv_packager import artifact as artifacts
 from flinkenv_packager import build as building
 from flinkenv_packager import doctor as doctoring
-from flinkenv_packager import recipes
+from flinkenv_packager import locking, recipes
 from flinkenv_packager.build import Built
 from flinkenv_packager.doctor import Report
-from flinkenv_packager.request import Request, StrPath, request
+from flinkenv_packager.flags import BuildFlags, LockFlags, StrPath
+from flinkenv_packager.locking import Locked
 from flinkenv_packager.verify import Verification, verify
 
 __all__ = [
@@ -34,6 +36,7 @@ __all__ = [
     "Explanation",
     "FindingError",
     "FlinkenvError",
+    "Locked",
     "MachineError",
     "Report",
     "Result",
@@ -42,6 +45,7 @@ __all__ = [
     "build",
     "doctor",
     "explain",
+    "lock",
     "recipe",
     "recommend",
     "run_cells",
@@ -50,18 +54,26 @@ __all__ = [
 ]
 
 Flags = ParamSpec("Flags")
+Given = TypeVar("Given")
+Value = TypeVar("Value")
 
 
-def _taking_the_arguments_of(ask: Callable[Flags, Request]) -> Callable[Flags, Built]:
-    @functools.wraps(ask, assigned=())
-    def build(*arguments: Flags.args, **flags: Flags.kwargs) -> Built:
-        """Resolves, locks, builds, audits and verifies. The arguments are the command's flags."""
-        return building.build(ask(*arguments, **flags))
+def _taking(
+    flags: Callable[Flags, Given], work: Callable[[Given], Value]
+) -> Callable[Flags, Value]:
+    """`work` as a function whose arguments are the fields of `flags`."""
 
-    return build
+    @functools.wraps(work)
+    def call(*arguments: Flags.args, **named: Flags.kwargs) -> Value:
+        return work(flags(*arguments, **named))
+
+    returned = inspect.signature(work).return_annotation
+    vars(call)["__signature__"] = inspect.signature(flags).replace(return_annotation=returned)
+    return call
 
 
-build = _taking_the_arguments_of(request)
+build = _taking(BuildFlags, building.build)
+lock = _taking(LockFlags, locking.lock)
 
 
 def table(own_results: StrPath | None = None) -> list[Result]:

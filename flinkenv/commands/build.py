@@ -4,13 +4,14 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Option
 
+from flinkenv import input_options as shared
 from flinkenv import output
 from flinkenv.options import Json, SkipImport
 from flinkenv_matrix import settings
-from flinkenv_matrix.errors import UsageError
 from flinkenv_matrix.settings import Settings
+from flinkenv_packager.flags import BuildFlags
 
 if TYPE_CHECKING:
     from flinkenv_packager.build import Built
@@ -22,84 +23,43 @@ def command(
     out: Annotated[
         str, Option("--output", "-o", metavar="OUT", help="The file, folder or image tag.")
     ],
-    requirements: Annotated[
-        list[str] | None,
-        Argument(metavar="[REQUIREMENT]...", help="As pip takes them; also wheels and folders."),
-    ] = None,
-    files: Annotated[
-        list[Path] | None,
-        Option(
-            "--requirement",
-            "-r",
-            metavar="FILE",
-            help="requirements.txt, pyproject.toml, environment.yml or pylock.toml.",
-        ),
-    ] = None,
-    extras: Annotated[
-        list[str] | None, Option("--extra", metavar="NAME", help="An extra or group of that file.")
-    ] = None,
-    flink: Annotated[
-        str, Option(metavar="V", help="The cluster's Flink; 1.20 is its newest patch.")
-    ] = "",
-    python: Annotated[str, Option(metavar="V", help="Default: the newest that fits.")] = "",
-    format_: Annotated[
-        str,
-        Option(
-            "--format",
-            metavar="NAME",
-            help="zip, tar.gz, venv, wheelhouse, aws or image. Default: by OUT.",
-        ),
-    ] = "",
-    glibc: Annotated[
-        str, Option(metavar="V", help="The nodes' oldest: 2.17 for CentOS 7. Default: 2.28.")
-    ] = "",
-    machine: Annotated[str, Option(metavar="CPU", help="The nodes' CPU, as `uname -m`.")] = "",
-    include: Annotated[
-        list[Path] | None, Option(metavar="PATH", help="Your own module, package or src folder.")
-    ] = None,
+    requirements: shared.Requirements = None,
+    requirement_files: shared.Files = None,
+    extras: shared.Extras = None,
+    replace: shared.Replace = None,
+    flink: shared.Flink = "",
+    python: shared.Python = "",
+    cluster: shared.Cluster = "",
+    format: shared.Format = "",
+    glibc: shared.Glibc = "",
+    machine: shared.Machine = "",
+    torch: shared.Torch = "",
+    allow_undeclared: shared.AllowUndeclared = False,
+    upgrade: shared.Upgrade = False,
+    upgrade_package: shared.UpgradePackage = None,
+    include: shared.Include = None,
+    slim: shared.Slim = None,
+    exclude: shared.Exclude = None,
+    assume: shared.Assume = None,
+    skip_import: SkipImport = None,
+    job: shared.Job = None,
+    jar: shared.Jar = None,
+    jobs: shared.Jobs = 0,
+    in_container: shared.InContainer = False,
     lock: Annotated[
         Path | None, Option(metavar="FILE", help="Build from this lock; write it if it is new.")
     ] = None,
-    allow_undeclared: Annotated[
-        bool, Option("--allow-undeclared", help="Let your pins pass other packages' caps.")
-    ] = False,
-    slim: Annotated[
-        list[str] | None,
-        Option(metavar="CUT", help="Leave out tests, examples, stubs, sources or arrow-flight."),
-    ] = None,
-    exclude: Annotated[
-        list[str] | None, Option(metavar="GLOB", help="Leave out these paths of site-packages.")
-    ] = None,
-    assume: Annotated[
-        list[str] | None,
-        Option(
-            metavar="FACT",
-            help="A library that every node has, utf8-locale, shared-storage or public-addresses.",
-        ),
-    ] = None,
-    skip_import: SkipImport = None,
-    job: Annotated[
-        Path | None, Option(metavar="FILE", help="Verify with this job too. For aws: ship it.")
-    ] = None,
-    jar: Annotated[Path | None, Option(metavar="FILE", help="For aws: the connector jar.")] = None,
     pylock: Annotated[Path | None, Option(metavar="FILE", help="Also write a pylock.toml.")] = None,
     sbom: Annotated[
         Path | None, Option(metavar="FILE", help="Also write a CycloneDX bill of materials.")
     ] = None,
     no_verify: Annotated[bool, Option("--no-verify", help="Run no Flink job from it.")] = False,
-    jobs: Annotated[int, Option(metavar="N", min=0, help="Threads. Default: one a core.")] = 0,
-    cluster: Annotated[
-        str, Option(metavar="HOST:PORT", help="Take the Flink version from this cluster.")
-    ] = "",
     base_image: Annotated[
         str, Option(metavar="IMAGE", help="For an image. Default: the official Flink image.")
     ] = "",
     context: Annotated[
         Path | None, Option(metavar="DIR", help="For an image: keep its build context here.")
     ] = None,
-    in_container: Annotated[
-        bool, Option("--in-container", help="Build in Docker, as on macOS and Windows.")
-    ] = False,
     timeout: Annotated[
         int, Option(metavar="SECONDS", min=0, help="For each verifying job. Default: 600.")
     ] = 0,
@@ -115,62 +75,24 @@ def command(
       flinkenv build --flink 1.20 -r requirements.txt --format aws --job main.py -o app.zip
       flinkenv build --flink 1.20 -r requirements.txt --format image -o my-flink-job:1
     """
+    arguments = dict(locals())
     from flinkenv_packager.build import build
-    from flinkenv_packager.request import request
 
+    del arguments["out"], arguments["no_verify"], arguments["as_json"]
     project = settings.load()
-    timeout = timeout or project.timeout
-    if lock and lock.exists():  # The lock holds what the settings asked for.
-        project = Settings(format=project.format, base_image=project.base_image)
-    if not (requirements or files):
-        requirements = list(project.requirements)
-        files = [project.root / name for name in project.requirement_files]
+    arguments["timeout"] = timeout or project.timeout
     by_suffix = out.lower().endswith((".zip", ".tar.gz", ".tgz")) and project.format != "aws"
-    format_ = format_ or ("" if by_suffix else project.format)
-    built = build(
-        request(
-            out,
-            requirements or (),
-            requirement_files=files or (),
-            extras=extras or (),
-            flink=flink or ("" if cluster else _single("flink", project.flink)),
-            python=python or _single("python", project.python),
-            format=format_,
-            glibc=glibc or project.glibc,
-            machine=machine,
-            allow_undeclared=allow_undeclared or project.allow_undeclared,
-            lock=lock,
-            include=include or [project.root / name for name in project.include],
-            exclude=exclude or project.exclude,
-            slim=slim or project.slim,
-            assume=assume or project.assume,
-            skip_import=skip_import or project.skip_import,
-            job=job,
-            jar=jar,
-            pylock=pylock,
-            sbom=sbom,
-            verify=not no_verify,
-            jobs=jobs,
-            cluster=cluster,
-            base_image=base_image or (project.base_image if format_ == "image" else ""),
-            context=context,
-            in_container=in_container,
-            timeout=timeout,
-        )
-    )
+    arguments["format"] = format or ("" if by_suffix else project.format)
+    if arguments["format"] == "image":
+        arguments["base_image"] = base_image or project.base_image
+    if lock and lock.exists():  # The lock holds what the settings asked for.
+        project = Settings()
+    flags = shared.over_settings(arguments | {"output": out}, project)
+    built = build(BuildFlags(**flags, verify=not no_verify))
     if as_json:
         output.answer_json(_document(built))
     else:
         _show(built)
-
-
-def _single(name: str, values: tuple[str, ...]) -> str:
-    if len(values) > 1:
-        raise UsageError(
-            f"[tool.flinkenv] lists {name} {', '.join(values)}, and an artifact is for one.",
-            f"Choose it with --{name}.",
-        )
-    return values[0] if values else ""
 
 
 def _document(built: "Built") -> dict[str, object]:

@@ -1,6 +1,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import asdict
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument
@@ -14,7 +15,7 @@ from flinkenv_matrix.views.changes import BehaviourChange, VersionChange
 from flinkenv_matrix.views.sides import Side
 from flinkenv_matrix.views.status import status_of
 
-_HELP = "Such as 1.20, or 1.20,python=3.10,pyarrow=14, or the path of an archive or venv."
+_HELP = "Such as 1.20, or 1.20,python=3.10,pyarrow=14, or the path of a lock, archive or venv."
 
 
 def command(
@@ -32,6 +33,7 @@ def command(
       flinkenv diff 1.20 2.3
       flinkenv diff 1.20 1.20,pyarrow=14
       flinkenv diff env.zip 2.3
+      flinkenv diff old.lock.json env.lock.json
     """
     known = consulting.known_results(consulting.own_results(folder, settings.load()))
     a, b = _side(first, known), _side(second, known)
@@ -60,8 +62,11 @@ def _side(name: str, known: Sequence[Result]) -> Side:
     # A folder that happens to be called 1.20 is not what `diff 1.20 2.3` means.
     if not os.path.exists(name) or (name.replace(".", "0").isdigit() and name[0] != "."):
         return sides.tested_side(name, known)
-    from flinkenv_packager import artifact  # Slow to import, and names do not need it.
+    from flinkenv_packager import artifact, lock  # Slow to import, and names do not need them.
 
+    if name.endswith((".json", ".lock")):
+        locked = lock.load(Path(name))
+        return sides.installed_side(name, locked.python, locked.versions, known)
     found = artifact.read(name)
     python = found.manifest.python if found.manifest else found.python
     packages = {**found.packages, "apache-flink": found.release.version}

@@ -90,6 +90,12 @@ def entry(
     return Entry(path, lease)
 
 
+def touch(kind: str, key: str) -> None:
+    """Counts as a use of the entry, if it is there."""
+    with contextlib.suppress(FileNotFoundError):
+        os.utime(cache_dir() / "entries" / kind / key)
+
+
 @contextlib.contextmanager
 def scratch() -> Iterator[Path]:
     """A private, empty folder on the cache's file system, so that hard links reach it."""

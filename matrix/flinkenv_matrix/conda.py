@@ -7,22 +7,23 @@ import json
 import logging
 import os
 import platform
+import shutil
 import sys
 from collections.abc import Coroutine, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from flinkenv_matrix import cache
+from flinkenv_matrix import cache, conda_channel
 from flinkenv_matrix.errors import ConflictError, MachineError
 from flinkenv_matrix.files import digest, walk_files, write_text
-from flinkenv_matrix.redact import hosts_only
 
 log = logging.getLogger("flinkenv")
 Value = TypeVar("Value")
 
 DEFAULT_GLIBC = "2.28"
+LICENCES = ".flinkenv-licences"  # In a prefix: a folder of texts for each package.
+_DOWNLOADS_AT_ONCE = 8
 _SIZES = ".flinkenv-sizes.json"
 
 
@@ -80,7 +81,9 @@ def jdk(major: str, glibc: str = "") -> Jdk:
 
 def solve(specs: Sequence[str], glibc: str = DEFAULT_GLIBC) -> tuple[CondaPin, ...]:
     """Asked anew each day, so that fixes to Python, OpenSSL and the CA roots arrive."""
-    latest = cache.entry("resolutions", digest("latest", specs, glibc, _channel()), lambda _: None)
+    latest = cache.entry(
+        "resolutions", digest("latest", specs, glibc, conda_channel.channel()), lambda _: None
+    )
     try:
         pins = _solve_once(specs, glibc, day=str(datetime.date.today()))
     except MachineError:
@@ -97,7 +100,7 @@ def _solve_once(specs: Sequence[str], glibc: str, day: str) -> tuple[CondaPin, .
     def ask(folder: Path) -> None:
         _write_pins(folder, [_pin_of(record) for record in _call(_solve(specs, glibc))])
 
-    key = digest("conda", specs, glibc, _channel(), day)
+    key = digest("conda", specs, glibc, conda_channel.channel(), day)
     answer = cache.entry("resolutions", key, ask, lambda folder: bool(_read_pins(folder)))
     return _read_pins(answer.path)
 
@@ -112,20 +115,47 @@ def _write_pins(folder: Path, pins: Sequence[CondaPin]) -> None:
 
 
 def install(pins: Sequence[CondaPin], as_if_at: str | None = None) -> cache.Entry:
-    """Exactly these packages. With `as_if_at`, their files name that prefix, not the cache."""
-    key = digest([pin.sha256 for pin in pins], as_if_at or cache.cache_dir())
+    """Exactly these packages. With `as_if_at`, their files name that prefix, not the cache.
+
+    A prefix names its own place, so a cache that was moved makes it anew from the kept packages.
+    """
+    hashes = [pin.sha256 for pin in pins]
+    key = digest(hashes, LICENCES, as_if_at or cache.cache_dir())
     prefix = as_if_at or str(cache.cache_dir() / "entries" / "conda" / key)
 
-    def build(folder: Path) -> None:
+    def download(folder: Path) -> None:
         main = [pin for pin in pins if pin.name in ("python", "openjdk")] or pins[:1]
         log.info("Fetching %s %s from conda-forge", main[0].name, main[0].version)
-        with cache.scratch() as downloads:
-            _call(_install(pins, folder, prefix, downloads))
-        sizes = {name: os.lstat(folder / name).st_size for name in walk_files(folder)}
-        kept = {name: size for name, size in sizes.items() if not name.endswith(".pyc")}
-        (folder / _SIZES).write_text(json.dumps(kept))
+        _call(_download(pins, folder))
+        _list_files(folder)
 
-    return cache.entry("conda", key, build, _has_all_files)
+    def link(folder: Path) -> None:
+        packages = cache.entry("conda-packages", digest(hashes), download, _has_all_files)
+        _call(_link(pins, packages.path, folder, prefix))
+        for pin in pins:
+            texts = packages.path / _folder_name(pin) / "info" / "licenses"
+            if texts.is_dir():
+                shutil.copytree(texts, folder / LICENCES / pin.name)
+        _list_files(folder)
+
+    cache.touch("conda-packages", digest(hashes))
+    return cache.entry("conda", key, link, _has_all_files)
+
+
+def records_in(prefix: Path) -> dict[str, Any]:
+    """What conda knows of each installed package, by name: its `files`, its `license` and more."""
+    found = (json.loads(path.read_bytes()) for path in prefix.glob("conda-meta/*.json"))
+    return {record["name"]: record for record in found}
+
+
+def _list_files(folder: Path) -> None:
+    sizes = {name: os.lstat(folder / name).st_size for name in walk_files(folder)}
+    kept = {name: size for name, size in sizes.items() if not name.endswith((".pyc", ".lock"))}
+    (folder / _SIZES).write_text(json.dumps(kept))
+
+
+def _folder_name(pin: CondaPin) -> str:
+    return f"{pin.name}-{pin.version}-{pin.build}"
 
 
 def _has_all_files(prefix: Path) -> bool:
@@ -149,17 +179,6 @@ def _pin_of(record: Any) -> CondaPin:
     )
 
 
-def _channel() -> str:
-    return os.environ.get("FLINKENV_CONDA_CHANNEL") or "conda-forge"
-
-
-def _connect(repodata: Path) -> tuple[Any, Any]:
-    import rattler  # Slow to import, and a warm cache does not need it.
-
-    client = rattler.Client.from_config(rattler.Config.load_from_default_locations("rattler"))
-    return client, rattler.Gateway(cache_dir=repodata, client=client)
-
-
 async def _solve(specs: Sequence[str], glibc: str) -> list[Any]:
     import rattler
     from rattler.exceptions import SolverError
@@ -170,10 +189,11 @@ async def _solve(specs: Sequence[str], glibc: str) -> list[Any]:
         )
         for name, version in (("__unix", "0"), ("__linux", "4.18"), ("__glibc", glibc))
     ]
-    repodata = cache.entry("index", "conda", lambda _: None)
-    _, gateway = _connect(repodata.path)
+    _, gateway, _lease = conda_channel.connect()
     try:
-        return await rattler.solve([_channel()], specs, gateway=gateway, virtual_packages=host)
+        return await rattler.solve(
+            [conda_channel.channel()], specs, gateway=gateway, virtual_packages=host
+        )
     except SolverError as error:
         raise ConflictError(
             f"conda-forge has no {', '.join(specs)} for glibc {glibc}.",
@@ -182,26 +202,44 @@ async def _solve(specs: Sequence[str], glibc: str) -> list[Any]:
         ) from None
 
 
-async def _install(pins: Sequence[CondaPin], folder: Path, prefix: str, downloads: Path) -> None:
-    import rattler
+async def _download(pins: Sequence[CondaPin], folder: Path) -> None:
+    from rattler.package_streaming import download_and_extract
 
-    repodata = cache.entry("index", "conda", lambda _: None)
-    client, gateway = _connect(repodata.path)
+    client, gateway, _lease = conda_channel.connect()
     specs = [f"{pin.name} =={pin.version} {pin.build}" for pin in pins]
-    subdirs = [rattler.Subdir.current(), rattler.Subdir("noarch")]
-    answer = await gateway.query([_channel()], subdirs, specs, recursive=False)
-    offered = {r.sha256.hex(): r for records in answer for r in records if r.sha256}
+    offered = {r.sha256.hex(): r for r in await conda_channel.records(gateway, specs) if r.sha256}
     for pin in pins:
         if pin.sha256 not in offered:
             raise ConflictError(
                 f"conda-forge does not offer {pin.name} {pin.version} with the locked hash.",
-                "Resolve again without the lock, or run `flinkenv cache prune --max-gb 0`.",
+                "Resolve again with --upgrade-package python, or without the lock.",
             )
+    at_once = asyncio.Semaphore(_DOWNLOADS_AT_ONCE)
+
+    async def extract(pin: CondaPin) -> None:
+        record = offered[pin.sha256]
+        async with at_once:
+            sha256, _ = await download_and_extract(client, record.url, folder / _folder_name(pin))
+        if sha256.hex() != pin.sha256:
+            raise MachineError(f"The download of {pin.name} does not match its hash.", "Try again.")
+
+    await asyncio.gather(*map(extract, pins))
+
+
+async def _link(pins: Sequence[CondaPin], packages: Path, folder: Path, prefix: str) -> None:
+    import rattler
+
+    def record_of(pin: CondaPin) -> Any:
+        extracted = packages / _folder_name(pin)
+        described = rattler.PackageRecord.from_index_json(extracted / "info" / "index.json")
+        # It is extracted already, so this address is never asked.
+        file = extracted.with_name(f"{extracted.name}.conda")
+        return rattler.RepoDataRecord(described, file.name, file.as_uri(), packages.as_uri())
+
     await rattler.install(
-        [offered[pin.sha256] for pin in pins],
+        list(map(record_of, pins)),
         folder,
-        cache_dir=downloads,
-        client=client,
+        cache_dir=packages,
         show_progress=False,
         execute_link_scripts=False,
         alternative_target_prefix=prefix,
@@ -214,24 +252,4 @@ def _call(request: Coroutine[Any, Any, Value]) -> Value:
         raise MachineError(
             "Environments for Flink can be run on Linux only.", "Use a Linux machine or container."
         )
-    try:
-        return _run_to_end(request)
-    except ConflictError:
-        raise
-    except Exception as error:  # rattler's errors share no base class.
-        raise MachineError(
-            f"Cannot fetch from conda-forge: {hosts_only(str(error))}",
-            "Check the network and the disk. Set FLINKENV_CONDA_CHANNEL to use a mirror.",
-        ) from None
-
-
-def _run_to_end(request: Coroutine[Any, Any, Value]) -> Value:
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        pass
-    else:
-        # A notebook runs a loop in this thread, and a thread can have only one.
-        with ThreadPoolExecutor(1) as other_thread:
-            return other_thread.submit(asyncio.run, request).result()
-    return asyncio.run(request)
+    return conda_channel.call(request)

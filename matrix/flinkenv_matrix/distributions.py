@@ -7,7 +7,7 @@ import os
 import shlex
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,8 +17,10 @@ from flinkenv_matrix import cache, uv
 from flinkenv_matrix.conda import Interpreter
 from flinkenv_matrix.errors import InstallError, UsageError
 from flinkenv_matrix.files import digest, sha256_of, walk_files
+from flinkenv_matrix.index_settings import DEFAULTS, IndexSettings
 from flinkenv_matrix.markers import applies, declared_by, name_of
 from flinkenv_matrix.parallel import parallel_map
+from flinkenv_matrix.probes.package_checks import required_names
 from flinkenv_matrix.redact import ELIDED
 from flinkenv_matrix.resolver import JARS, Pin, revision_of
 
@@ -61,18 +63,18 @@ class Distribution:
 
 
 def fetch_all(
-    pins: Iterable[Pin], python: Interpreter, index_env: Mapping[str, str] | None = None
+    pins: Iterable[Pin], python: Interpreter, settings: IndexSettings = DEFAULTS
 ) -> list[Distribution]:
     import resource  # Not on Windows, which builds in a container.
 
     # Every cache entry in use is an open file, and a package has up to five.
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 1 << 14)), hard))
-    return parallel_map(lambda pin: fetch(pin, python, index_env), pins, _DOWNLOADS_AT_ONCE)
+    return parallel_map(lambda pin: fetch(pin, python, settings), pins, _DOWNLOADS_AT_ONCE)
 
 
 def fetch(
-    pin: Pin, python: Interpreter, index_env: Mapping[str, str] | None = None, builder: str = ""
+    pin: Pin, python: Interpreter, settings: IndexSettings = DEFAULTS, builder: str = ""
 ) -> Distribution:
     """A direct pin is cached by its URL and hashes, so turn a project folder into a wheel first.
 
@@ -90,7 +92,7 @@ def fetch(
                 f"Give it again, with -r FILE or as '{pin.name} @ ADDRESS'.",
             )
         log.debug("Installing %s %s", pin.name, pin.version)
-        _install(pin, python, folder / "files", index_env or {}, builder)
+        _install(pin, python, folder / "files", settings, builder)
         _write_listing(folder)
 
     found = cache.entry("distributions", key, build, _has_all_files)
@@ -100,23 +102,53 @@ def fetch(
 
 
 def merge(distributions: Sequence[Distribution]) -> dict[str, Distribution]:
-    """Which distribution supplies each path. Install order never decides between two modules."""
+    """Which distribution supplies each path. Install order never decides between two modules.
+
+    A package may overlay its own dependency, as installers let it, and as apache-flink does.
+    """
     owners: dict[str, Distribution] = {}
-    # The jars' package repeats a few files of apache-flink, which has the right ones.
-    for new in sorted(distributions, key=lambda d: (d.pin.name == JARS, d.pin.name)):
+    overlays: set[tuple[str, str]] = set()
+    for new in sorted(distributions, key=lambda d: d.pin.name):
         for path, file in new.files.items():
             first = owners.setdefault(path, new)
-            if first is new or new.pin.name == JARS or first.files[path].sha256 == file.sha256:
+            if first is new or first.files[path].sha256 == file.sha256:
                 continue
             names = first.pin.name, new.pin.name
-            if is_library_code(path):
-                raise InstallError(
-                    f"{names[0]} and {names[1]} both install {path.removeprefix(SITE)}, "
-                    "with different contents.",
-                    "Remove one of the two from the requirements.",
-                )
-            log.warning("%s and %s both install %s; keeping the first one's.", *names, path)
+            if _depends_on(first, new):
+                overlays.add(names)
+            elif _depends_on(new, first):
+                owners[path] = new
+                overlays.add(names[::-1])
+            elif JARS in names:
+                owners[path] = new if first.pin.name == JARS else first
+            elif is_library_code(path):
+                raise _collision(path, *names)
+            else:
+                log.warning("%s and %s both install %s; keeping the first one's.", *names, path)
+    for upper, lower in sorted(overlays):
+        if lower != JARS:
+            log.info("%s replaces files of its dependency %s with its own", upper, lower)
     return owners
+
+
+def _depends_on(package: Distribution, other: Distribution) -> bool:
+    return other.pin.name in _dependency_names(package.dist_info)
+
+
+@functools.cache
+def _dependency_names(dist_info: Path) -> set[str]:
+    return set(required_names((dist_info / "METADATA").read_text("utf-8", "replace").splitlines()))
+
+
+def _collision(path: str, first: str, second: str) -> InstallError:
+    cause = f"{first} and {second} both install {path.removeprefix(SITE)}, with different contents."
+    if "apache-flink" in (first, second):
+        other = second if first == "apache-flink" else first
+        return InstallError(
+            f"{cause} {other} is a PyFlink of its own, and flinkenv builds for Apache's.",
+            f"Remove {other}, or install it by itself with pip.",
+        )
+    return InstallError(cause, "Remove one of the two, or the requirement that brings it in.")
 
 
 def needed_and_declared(
@@ -166,21 +198,23 @@ def _requires(dist_info: Path, python: str, extra: str) -> list[Requirement]:
 
 
 def _install(
-    pin: Pin, python: Interpreter, root: Path, index_env: Mapping[str, str], builder: str
+    pin: Pin, python: Interpreter, root: Path, settings: IndexSettings, builder: str
 ) -> None:
     with cache.scratch() as work:
-        uv.write_settings(work)
+        sources = uv.write_request(work, [replace(pin, hashes=()).requirement], settings.for_pins())
+        # A constraint can carry hashes for a requirement of either file.
         (work / "pin.txt").write_text(pin.requirement, encoding="utf-8")
         (work / "builder.txt").write_text(builder)
         arguments = [
-            *("pip", "install", "--requirements=pin.txt", "--no-deps", "--link-mode=hardlink"),
+            *("pip", "install", "--constraints=pin.txt", "--no-deps", "--link-mode=hardlink"),
+            *(f"--requirements={source}" for source in sources),
             f"--prefix={root}",
             f"--cache-dir={work / 'uv'}",
             *(["--build-constraints=builder.txt"] if builder else []),
             *uv.target_options(python),
         ]
-        env = {**index_env, **build_variables(), **_BUILD_ENV.get(pin.name, {})}
-        done = uv.run(arguments, cwd=work, env=env)
+        env = {**build_variables(), **_BUILD_ENV.get(pin.name, {})}
+        done = uv.run(arguments, cwd=work, settings=settings, env=env)
     if not done.ok:
         raise InstallError(
             f"{pin.name} {pin.version} cannot be installed on Python {python.minor}: "

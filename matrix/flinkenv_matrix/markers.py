@@ -39,6 +39,10 @@ def applies(requirement: Requirement, python: str, extra: str = "") -> bool:
         ) from None
 
 
+def holds(marker: str, python: str) -> bool:
+    return not marker or applies(Requirement(f"package ; {marker}"), python)
+
+
 def declared_by(metadata: bytes, python: str, extra: str = "") -> Iterator[Requirement]:
     """What a METADATA file requires on this Python, with that extra."""
     headers = re.split(rb"\r?\n\r?\n", metadata, maxsplit=1)[0].decode(errors="replace")

@@ -2,20 +2,24 @@
 
 import contextlib
 import datetime
+import logging
 import os
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
 
 from packaging.requirements import Requirement
 
 from flinkenv_matrix import cache, faults, uv
 from flinkenv_matrix.conda import Interpreter
-from flinkenv_matrix.errors import ConflictError, NoWheelError
+from flinkenv_matrix.errors import ConflictError, MachineError, NoWheelError
 from flinkenv_matrix.files import digest
+from flinkenv_matrix.index_settings import DEFAULTS, IndexSettings
 from flinkenv_matrix.markers import name_of
+from flinkenv_matrix.process import Finished
+
+log = logging.getLogger("flinkenv")
 
 JARS = "apache-flink-libraries"
 _END = "# end\n"
@@ -41,7 +45,9 @@ class Request:
     constraints: tuple[str, ...] = ()
     overrides: tuple[str, ...] = ()  # These replace what any package declares.
     preferred: Mapping[str, str] = field(default_factory=dict)  # Kept unless forced to move.
-    index_env: Mapping[str, str] = field(default_factory=dict)  # UV_INDEX and the like.
+    settings: IndexSettings = DEFAULTS
+    # Pairs of a package and a dependency of it, whose declared range does not count.
+    lifted: tuple[tuple[str, str], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -52,6 +58,8 @@ class Resolution:
     unrepaired: tuple[faults.Fault, ...] = ()
     forced: tuple[str, ...] = ()  # Requirements that went past another package's cap.
     without_wheels: tuple[str, ...] = ()
+    settings: IndexSettings = DEFAULTS  # Under which the pins are found again.
+    download_bytes: int = 0  # As far as the index tells.
 
     @property
     def versions(self) -> dict[str, str]:
@@ -92,9 +100,8 @@ def resolve_today(request: Request) -> Resolution:
 
     asked = vars(request) | {"python": (request.python.version, request.python.glibc)}
     indexes = {k: v for k, v in os.environ.items() if k.startswith(("UV_", "PIP_"))}
-    key = digest(
-        asked, indexes, _in_folders({**indexes, **request.index_env}), datetime.date.today()
-    )
+    indexes |= request.settings.environment()
+    key = digest(asked, indexes, _in_folders(request.settings), datetime.date.today())
     text = read(cache.entry("resolutions", key, ask, is_whole).path).removesuffix(_END)
     if text.startswith("!"):
         raise _conflict(text[1:])
@@ -108,7 +115,11 @@ def resolve_beside_flink(request: Request) -> Resolution:
     """
     flink, *others = request.requirements
     has_address = any("@" in line for line in request.constraints)  # What it holds may change.
-    if request.overrides or has_address or any(line.startswith("-") for line in others):
+    # Such settings may take one of Flink's packages from elsewhere, or count on seeing all.
+    is_special = (
+        request.overrides or request.lifted or request.settings.table or request.settings.bound
+    )
+    if is_special or has_address or any(line.startswith("-") for line in others):
         return resolve(request)
     with contextlib.suppress(ConflictError):
         base = resolve_today(replace(request, requirements=(flink,)))
@@ -159,11 +170,9 @@ def resolve_repaired(
             repairs.append(fault)
 
 
-def _in_folders(settings: Mapping[str, str]) -> list[tuple[Path, int]]:
-    """The files that --find-links offers from this machine, which may change at any moment."""
-    links = [urlsplit(link) for link in settings.get("UV_FIND_LINKS", "").split(",") if link]
-    folders = [Path(unquote(link.path)) for link in links if link.scheme in ("", "file")]
-    return sorted((file, file.lstat().st_mtime_ns) for f in folders for file in f.glob("*"))
+def _in_folders(settings: IndexSettings) -> list[tuple[Path, int]]:
+    offered = [file for folder in settings.folders() for file in folder.glob("*")]
+    return sorted((file, file.lstat().st_mtime_ns) for file in offered)
 
 
 def _is_met(wanted: Requirement, versions: Mapping[str, str]) -> bool:
@@ -176,12 +185,17 @@ def _compile(request: Request, work: Path) -> str:
         (work / name).write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
         return work / name
 
-    uv.write_settings(work)
+    lifted = [
+        {"package": {"name": owner}, "dependencies": [name]} for owner, name in request.lifted
+    ]
+    sources = uv.write_request(
+        work, request.requirements, request.settings, override_dependencies=lifted
+    )
     # uv keeps the versions that its output file already has, where it can.
     output = listed("pins.txt", [f"{n}=={v}" for n, v in request.preferred.items() if v])
     index = cache.entry("index", "uv", lambda _: None)
     arguments = [
-        *("pip", "compile", str(listed("requirements.in", request.requirements))),
+        *("pip", "compile", *sources),
         f"--constraints={listed('constraints.in', request.constraints)}",
         f"--overrides={listed('overrides.in', request.overrides)}",
         f"--output-file={output}",
@@ -189,10 +203,24 @@ def _compile(request: Request, work: Path) -> str:
         *("--generate-hashes", "--no-header", "--no-annotate", "--quiet"),
         *uv.target_options(request.python),
     ]
-    done = uv.run(arguments, cwd=work, env=request.index_env)
+    try:
+        done = uv.run(arguments, cwd=work, settings=request.settings)
+    except MachineError as unreachable:
+        done = _from_uvs_cache(arguments, work, request.settings, unreachable)
     if not done.ok:
         raise _conflict(done.output)
     return output.read_text(encoding="utf-8")
+
+
+def _from_uvs_cache(
+    arguments: Sequence[str], work: Path, settings: IndexSettings, unreachable: MachineError
+) -> Finished:
+    """A closed network may be given a cache."""
+    with contextlib.suppress(MachineError):
+        if (done := uv.run([*arguments, "--offline"], cwd=work, settings=settings)).ok:
+            log.warning("The index does not answer; resolving from what it said earlier.")
+            return done
+    raise unreachable
 
 
 def _conflict(output: str) -> ConflictError:

@@ -36,6 +36,7 @@ class Settings:
     skip_import: tuple[str, ...] = ()
     format: str = ""
     glibc: str = ""
+    torch: str = ""
     base_image: str = ""
     allow_undeclared: bool = False
 

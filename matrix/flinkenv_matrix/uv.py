@@ -1,22 +1,24 @@
-"""Runs uv with the user's index settings, and tells the machine's faults from real answers."""
+"""Runs uv with a project's index settings, and tells the machine's faults from real answers."""
 
-import configparser
-import functools
-import os
+import html
 import platform
-import re
-import shutil
 import sys
-from collections.abc import Mapping
+import tomllib
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
+import tomli_w
+from packaging.requirements import Requirement
 from uv import find_uv_bin
 
 from flinkenv_matrix import blame, process
 from flinkenv_matrix.conda import Interpreter
 from flinkenv_matrix.errors import UsageError
-from flinkenv_matrix.redact import host_of, hosts_only
+from flinkenv_matrix.index_settings import DEFAULTS, FILES_INDEX, USERS_DEFAULT, IndexSettings
+from flinkenv_matrix.markers import name_of
+from flinkenv_matrix.redact import hosts_only
 from flinkenv_matrix.resources import DATA
 
 # Building these takes many minutes and a tool chain, and proves nothing about their wheels.
@@ -24,17 +26,6 @@ WHEELS_ONLY = ("apache-beam", "apache-flink", "grpcio", "numpy", "pandas", "pemj
 
 # Found at import, since the sysconfig module that it asks is not safe to start from threads.
 _UV = find_uv_bin()
-_PIP_TO_UV = {
-    "index-url": "UV_DEFAULT_INDEX",
-    "extra-index-url": "UV_EXTRA_INDEX_URL",
-    "trusted-host": "UV_INSECURE_HOST",
-    "cert": "SSL_CERT_FILE",
-    "client-cert": "SSL_CLIENT_CERT",
-    "proxy": "ALL_PROXY",
-}
-INDEX_VARIABLES = (
-    *("UV_DEFAULT_INDEX", "UV_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL", "UV_FIND_LINKS"),
-)
 # These would swap packages behind a cell's back.
 _IGNORED_UV_SETTINGS = ("UV_CONSTRAINT", "UV_OVERRIDE", "UV_EXCLUDE", "UV_COMPILE_BYTECODE")
 
@@ -43,15 +34,20 @@ def run(
     arguments: process.Command,
     *,
     cwd: Path,
-    env: Mapping[str, str | Path] | None = None,
+    settings: IndexSettings = DEFAULTS,
+    env: Mapping[str, str] | None = None,
 ) -> process.Finished:
     """A failure that is returned is uv's answer; the network's or the disk's is raised."""
-    variables = process.clean_environment(**(settings_from_pip() | dict(env or {})))
+    settings.refuse_unreadable_addresses()
+    variables = process.clean_environment(**settings.environment() | dict(env or {}))
     for name in _IGNORED_UV_SETTINGS:
         variables.pop(name, None)
-    _refuse_unreadable_addresses(variables)
     options = ["--no-progress", "--color=never", "--no-python-downloads"]
-    return run_installer([_UV, *options, *arguments], env=variables | {"UV_NO_WRAP": "1"}, cwd=cwd)
+    done = run_installer([_UV, *options, *arguments], env=variables | {"UV_NO_WRAP": "1"}, cwd=cwd)
+    if not done.ok and "Failed to parse: `uv.toml`" in done.output:
+        reason = done.output.strip().rpartition("\n")[2].strip()
+        raise UsageError(f"uv refuses one of the project's settings: {reason}", "Correct it.")
+    return done
 
 
 def run_installer(
@@ -65,68 +61,72 @@ def run_installer(
     return done
 
 
-def _refuse_unreadable_addresses(variables: Mapping[str, str]) -> None:
-    """uv would print such an address, or take a part of its password for the host."""
-    for name in INDEX_VARIABLES:
-        for address in re.split(r"[\s,]+(?=[\w=+-]+://)", variables.get(name, "")):
-            address = re.sub(r"^[\w-]+=", "", address)  # An index may have a name.
-            if address.startswith("http") and not host_of(address):
-                raise UsageError(
-                    "An index's address cannot be read. It is not shown: it may hold a secret.",
-                    "In a user name or password, write / as %2F, # as %23 and ? as %3F.",
-                    id="unreadable-address",
-                )
+def write_settings(work: Path, settings: IndexSettings, **more: list[Any]) -> dict[str, Any]:
+    """For a run in `work`. Each of `more` adds to a list of uv's settings."""
+    table = dict(settings.table)
+    own = tomllib.loads((DATA / "uv-settings.toml").read_text(encoding="utf-8"))
+    for key, items in [*own.items(), *more.items()]:
+        key = key.replace("_", "-")
+        table[key] = [*table.get(key, ()), *items]
+    indexes = [
+        {**index, "url": default_index(work)} if index["url"] == USERS_DEFAULT else index
+        for index in settings.indexes
+    ]
+    if settings.files:
+        links = "".join(f'<a href="{html.escape(url)}">file</a>\n' for url in settings.files)
+        (work / "files.html").write_text(links, encoding="utf-8")
+        page = {"name": FILES_INDEX, "url": (work / "files.html").as_uri(), "format": "flat"}
+        indexes.append(page | {"explicit": True})
+    table["index"] = indexes
+    (work / "uv.toml").write_text(tomli_w.dumps(table), encoding="utf-8")
+    return table
 
 
-def configured_addresses(env: Mapping[str, str]) -> list[str]:
-    """Every web address in `env`, and in uv's and pip's own variables and files."""
-    settings = {**settings_from_pip(), **os.environ, **env}
-    texts = [str(settings.get(name, "")) for name in INDEX_VARIABLES]
-    files = [os.environ.get("UV_CONFIG_FILE", ""), f"{_config_home()}/uv/uv.toml"]
-    files += ["/etc/xdg/uv/uv.toml", "/etc/uv/uv.toml"]
-    texts += [Path(file).read_text("utf-8", "replace") for file in files if os.path.isfile(file)]
-    return re.findall(r"https?://[^\s,'\"]+", " ".join(texts))
+def write_request(
+    work: Path, lines: Sequence[str], settings: IndexSettings, **more: list[Any]
+) -> list[str]:
+    """The files to give `uv pip compile`. Only a pyproject.toml can bind a package to an index."""
+    indexes = write_settings(work, settings, **more)["index"]
+
+    def is_bound(line: object) -> bool:
+        if not (settings.bound and isinstance(line, str)) or line.startswith("-"):
+            return False
+        wanted = Requirement(line)
+        return not wanted.url and name_of(wanted) in settings.bound
+
+    # Outside `uv lock`, an override takes its package off its index, and onto the public one.
+    if overridden := list(filter(is_bound, settings.table.get("override-dependencies", ()))):
+        raise UsageError(
+            f"The override {overridden[0]} is of a package that is bound to an index.",
+            "Remove the override, or remove the source and let the index serve every package.",
+        )
+    free = "".join(f"{line}\n" for line in lines if not is_bound(line))
+    (work / "requirements.in").write_text(free, encoding="utf-8")
+    if not (bound := list(filter(is_bound, lines))):
+        return ["requirements.in"]
+    sources = {name: source for name, source in settings.bound.items() if "*" not in name}
+    project = {
+        "project": {"name": "the-project", "version": "0", "dependencies": bound},
+        "tool": {"uv": {"sources": sources, "index": indexes}},
+    }
+    (work / "pyproject.toml").write_text(tomli_w.dumps(project), encoding="utf-8")
+    return ["requirements.in", "pyproject.toml"]
 
 
-def write_settings(cwd: Path) -> None:
-    shutil.copyfile(DATA / "uv-settings.toml", cwd / "uv.toml")
+def default_index(work: Path, *, built_in: bool = False) -> str:
+    """The address that uv asks when a project names none: the user's, or else its own."""
+    (work / "nothing.in").write_text("")
+    answer = work / "default-index.txt"
+    arguments = ["pip", "compile", "nothing.in", "--emit-index-url", "--no-header", "--no-cache"]
+    arguments += ["--quiet", f"--python={sys.executable}", f"--output-file={answer}"]
+    if built_in:
+        process.run([_UV, "--no-config", *arguments], env={}, cwd=work)
+    else:
+        run(arguments, cwd=work)
+    return answer.read_text(encoding="utf-8").split()[1]
 
 
 def target_options(python: Interpreter) -> list[str]:
     tag = f"{platform.machine()}-manylinux_{python.glibc.replace('.', '_')}"
     wheels_only = [f"--only-binary={name}" for name in WHEELS_ONLY]
     return [f"--python={python.executable}", f"--python-platform={tag}", *wheels_only]
-
-
-def settings_from_pip() -> dict[str, str | Path]:
-    """uv does not read pip's settings, where most teams name their mirror."""
-    settings: dict[str, str | Path] = {}
-    for option, variable in _PIP_TO_UV.items():
-        value = os.environ.get("PIP_" + option.upper().replace("-", "_")) or _pip_conf().get(option)
-        if value and variable not in os.environ:
-            settings[variable] = " ".join(value.split())
-    if "UV_INDEX_URL" in os.environ:
-        settings.pop("UV_DEFAULT_INDEX", None)
-    return settings
-
-
-def _config_home() -> str:
-    return os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
-
-
-@functools.cache
-def _pip_conf() -> dict[str, str]:
-    parser = configparser.RawConfigParser(strict=False)
-    parser.read(
-        [
-            "/etc/xdg/pip/pip.conf",
-            "/etc/pip.conf",
-            os.path.expanduser("~/.pip/pip.conf"),
-            f"{_config_home()}/pip/pip.conf",
-            f"{sys.prefix}/pip.conf",
-            os.environ.get("PIP_CONFIG_FILE", ""),
-        ],
-        encoding="utf-8-sig",
-    )
-    sections = [parser[name] for name in ("global", "install") if name in parser]
-    return {key.replace("_", "-"): value for part in sections for key, value in part.items()}

@@ -3,21 +3,19 @@
 Any part of an address may be a token, and no rule can tell which.
 """
 
-import contextlib
 import os
 import re
-import zipfile
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from packaging.requirements import Requirement
 
 from flinkenv_matrix import markers
-from flinkenv_matrix.errors import UsageError
+from flinkenv_matrix.errors import MachineError, UsageError
 from flinkenv_matrix.redact import ELIDED, HIDDEN, host_of
 from flinkenv_matrix.resolver import Pin, revision_of
 from flinkenv_packager import inputs
-from flinkenv_packager.inputs.model import Index, Inputs, merged
+from flinkenv_packager.inputs.model import Index, Inputs
 from flinkenv_packager.local_wheels import LocalWheel
 
 
@@ -33,27 +31,30 @@ def is_elided(address: str) -> bool:
     return ELIDED in address
 
 
-def elided_index(index: Index) -> Index:
-    return index._replace(value=elided(os.path.expandvars(index.value)))
+def elided_indexes(given: Inputs) -> tuple[Index, ...]:
+    named = [index["url"] for part in given.uv_settings for index in part.get("index", ())]
+    remote = [url for url in map(os.path.expandvars, [*named, *given.listed_files]) if host_of(url)]
+    found = [Index(option, elided(os.path.expandvars(value))) for option, value in given.indexes]
+    return tuple(
+        dict.fromkeys([*found, *(Index("extra-index-url", elided(url)) for url in remote)])
+    )
 
 
 def reread(files: Iterable[Path], extras: Sequence[str]) -> Inputs:
     """What the dependency files say today. On a warm cache, none of them has to be readable."""
-    found = []
-    for path in files:
-        with contextlib.suppress(UsageError, OSError):
-            found.append(inputs.read([path], extras=extras if path.suffix == ".toml" else ()))
-    return merged(found)
+    try:
+        return inputs.read(files, extras=extras)
+    except (UsageError, MachineError, OSError):
+        return Inputs()
 
 
 def by_package(given: Inputs, wheels: Iterable[LocalWheel], python: str) -> dict[str, str]:
     """The addresses that the requirements name, and those that local packages name in turn."""
     named: list[Requirement] = [*given.constraints, *given.requirements]
     for wheel in wheels:
-        with zipfile.ZipFile(wheel.path) as content:
-            name = next(n for n in content.namelist() if n.endswith(".dist-info/METADATA"))
-            named[:0] = markers.declared_by(content.read(name), python)
-    return {markers.name_of(r): r.url for r in named if r.url and markers.applies(r, python)}
+        named[:0] = markers.declared_by(wheel.metadata, python)
+    found = {markers.name_of(r): r.url for r in named if r.url and markers.applies(r, python)}
+    return found | {pin.name: pin.url for pin in given.locked if pin.url}
 
 
 def restored(pin: Pin, addresses: Mapping[str, str]) -> str:
@@ -63,7 +64,10 @@ def restored(pin: Pin, addresses: Mapping[str, str]) -> str:
     address = addresses.get(pin.name)
     if address is None:
         return pin.direct
-    if revision := revision_of(pin.direct):
-        scheme, host, path = re.split(r"(?<=://)([^/]*)", address.partition("#")[0], maxsplit=1)
-        return scheme + host + path.partition("@")[0] + revision
-    return address
+    revision = revision_of(pin.direct)
+    return at_revision(address, revision) if revision else address
+
+
+def at_revision(address: str, revision: str) -> str:
+    scheme, host, path = re.split(r"(?<=://)([^/]*)", address.partition("#")[0], maxsplit=1)
+    return scheme + host + path.partition("@")[0] + revision

@@ -14,51 +14,56 @@ import tempfile
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path, PurePath
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from docker.errors import DockerException
 from docker.models.containers import Container
 from docker.types import Mount
 
-from flinkenv_matrix import signals, uv
+from flinkenv_matrix import signals
 from flinkenv_matrix.errors import FlinkenvError, MachineError
-from flinkenv_packager import addresses, builder_image, docker_engine, inputs, lock
-from flinkenv_packager.build import Built, build_here
+from flinkenv_matrix.index_settings import settings_from_pip
+from flinkenv_packager import addresses, builder_image, docker_engine, lock
 from flinkenv_packager.docker_engine import Engine
-from flinkenv_packager.inputs.model import Index, Inputs
+from flinkenv_packager.index import settings_of
+from flinkenv_packager.inputs.model import Index, Inputs, merged
 from flinkenv_packager.request import Request
 
 log = logging.getLogger("flinkenv")
+Value = TypeVar("Value")
 
 _WORK = "/flinkenv"  # Not /tmp, which may be the host's, if an output goes there.
 _REQUEST, _ANSWER = f"{_WORK}/request", f"{_WORK}/answer"
 _PASSED_ON = re.compile(
-    r"UV_(DEFAULT_INDEX|INDEX.*|EXTRA_INDEX_URL|INSECURE_HOST|HTTP_TIMEOUT|OFFLINE)"
+    r"UV_(DEFAULT_INDEX|INDEX.*|EXTRA_INDEX_URL|INSECURE_HOST|HTTP_TIMEOUT|OFFLINE|FIND_LINKS)"
     r"|(?i:(https?|all|no)_proxy)|FLINKENV_(CONDA_CHANNEL|CACHE_MAX_GB)"
 )
 _CERTIFICATES = ("SSL_CERT_FILE", "SSL_CLIENT_CERT")
 _STOP_SECONDS = 10
 
 
-def build(request: Request) -> Built:
+def run(stage: Callable[[Request], Value], request: Request) -> Value:
     """The container sees the inputs, read-only, and the folders that the outputs go to."""
-    wanted = inputs.read(request.requirement_files, request.requirements, request.extras)
+    wanted = request.inputs
     locked = lock.load(request.from_lock) if request.from_lock else None
     in_files = addresses.reread(locked.dependency_files, locked.extras) if locked else Inputs()
     with docker_engine.connect() as engine, tempfile.TemporaryDirectory() as folder:
         work, image = Path(folder), builder_image.builder(engine)
         variables, files = _index_settings(repr((wanted, locked, in_files)), in_files.secrets)
-        indexes = [*wanted.indexes, *(locked.indexes if locked else ())]
-        read = {Path(index.value) for index in indexes if _is_folder(index)}
+        in_lock = Inputs(indexes=locked.indexes if locked else ())
+        everything = merged([wanted, in_files, in_lock])
+        read = set(settings_of(everything, os.path.expandvars).folders())
         wanted = replace(wanted, indexes=tuple(map(_index_inside, wanted.indexes)))
-        asked = replace(request, inputs=wanted, requirement_files=())
+        asked = replace(request, inputs=wanted)
 
         def note(path: Path) -> str:
             read.add(path.absolute())
             return _inside(path.absolute())
 
-        _dump(locked, note)  # It names local packages and included files too.
-        (work / "request").write_bytes(_dump((asked, variables, log.getEffectiveLevel()), note))
+        _dump((locked, in_files), note)  # They name local packages and included files too.
+        (work / "request").write_bytes(
+            _dump((stage, asked, variables, log.getEffectiveLevel()), note)
+        )
         user = _user(engine)
         container = engine.create(
             image,
@@ -78,8 +83,7 @@ def build(request: Request) -> Built:
         answer = _load(_run(container), _outside)
     if isinstance(answer, Exception):
         raise answer
-    assert isinstance(answer, Built)
-    return answer
+    return cast(Value, answer)
 
 
 def _run(container: Container) -> bytes:
@@ -107,7 +111,7 @@ def _index_settings(
     requirements: str, secrets: Collection[str] = ()
 ) -> tuple[dict[str, str], dict[str, Path]]:
     """The host's mirrors, proxies and certificates: the variables, and the files that they name."""
-    host = {name: str(value) for name, value in uv.settings_from_pip().items()} | dict(os.environ)
+    host = settings_from_pip() | dict(os.environ)
     named = [*secrets, *re.findall(r"\$\{(\w+)\}", requirements)]
     variables = {n: value for n, value in host.items() if n in named or _PASSED_ON.fullmatch(n)}
     paths = {name: host.get(name, "") for name in _CERTIFICATES}
@@ -174,13 +178,13 @@ def _load(packed: bytes, path_of: Callable[[str], Path]) -> Any:
 def _serve() -> None:
     signals.stop_by_exception()
     variables: Mapping[str, str]
-    request, variables, level = _load(Path(_REQUEST).read_bytes(), Path)
+    stage, request, variables, level = _load(Path(_REQUEST).read_bytes(), Path)
     os.environ.update(variables, HOME=_WORK, TMPDIR=_WORK)
     logging.basicConfig(format="%(levelno)d %(message)s")
     log.setLevel(level)
     answer: object
     try:
-        answer = build_here(request)
+        answer = stage(request)
     except (FlinkenvError, OSError) as error:
         answer = error
     Path(_ANSWER).write_bytes(_dump(answer, str))

@@ -13,7 +13,7 @@ from flinkenv_matrix.files import digest
 from flinkenv_packager.members import BLOCK
 
 # Raise it whenever a stage would make other bytes of the same input.
-REVISION = 3
+REVISION = 4
 _FACTS = "facts.json"
 
 

@@ -11,9 +11,9 @@ from docker.utils import parse_repository_tag
 from flinkenv_matrix import process
 from flinkenv_matrix.errors import FindingError, UsageError
 from flinkenv_matrix.releases import numbers, release
-from flinkenv_packager import artifact, docker_engine, image_context, verify, write
+from flinkenv_packager import artifact, docker_engine, image_context, linux, sbom, verify, write
 from flinkenv_packager.base_image import Base, survey
-from flinkenv_packager.build import Built, build_on_linux
+from flinkenv_packager.build import Built, build_here
 from flinkenv_packager.docker_engine import Engine
 from flinkenv_packager.image_context import BuiltImage, ImageRequest
 from flinkenv_packager.request import Request
@@ -29,7 +29,8 @@ def build_image(request: Request, wanted: ImageRequest) -> Built:
         engine = stack.enter_context(docker_engine.connect()) if needs_docker else None
         work = Path(stack.enter_context(tempfile.TemporaryDirectory())).resolve()
         stack.enter_context(process.removed_if_killed(work))
-        built = build_on_linux(_as_archive(request, wanted, work, stack))
+        as_archive = _as_archive(request, wanted, work, stack)
+        built = linux.run(build_here, as_archive)
         flink = release(built.manifest.flink)
         base_name = wanted.base or image_context.official_image(flink)
         base = _suitable_base(engine, base_name, built) if engine else None
@@ -39,6 +40,11 @@ def build_image(request: Request, wanted: ImageRequest) -> Built:
             built = _build_and_verify(engine, work / "context", base, built, made, request)
         else:
             built = replace(built, image=made)
+        if bill := as_archive.sbom:
+            text = sbom.for_image(
+                bill.read_text("utf-8"), wanted.tag, built.sha256 if engine else ""
+            )
+            bill.write_text(text, encoding="utf-8")
         if wanted.context:
             image_context.move(work / "context", wanted.context)
         return replace(built, artifact=Path(wanted.tag), lock_file=request.lock_file)

@@ -16,6 +16,7 @@ from flinkenv_packager import (
     bytecode,
     includes,
     libraries,
+    licences,
     members,
     slim,
     tree,
@@ -25,7 +26,7 @@ from flinkenv_packager.includes import Included
 from flinkenv_packager.lock import Lock
 from flinkenv_packager.manifest import Format
 from flinkenv_packager.members import Member, Part
-from flinkenv_packager.planning import Plan
+from flinkenv_packager.plan import Plan
 from flinkenv_packager.target import FLINK
 from flinkenv_packager.write import for_each
 
@@ -43,6 +44,7 @@ class Layout:
     runtime: tuple[str, ...] = ()
     shipped: tuple[str, ...] = ()
     runtime_properties: Mapping[str, str] = field(default_factory=dict)
+    conda_packages: Sequence[licences.CondaPackage] = ()
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,10 @@ class Material:
         return replace(self.plan.lock, pins=tuple(pins), builders=builders)
 
     @property
+    def standard_texts(self) -> licences.StandardTexts:
+        return licences.StandardTexts(self.plan.lock, self.installed)
+
+    @property
     def added(self) -> list[str]:
         """What a cluster with PyFlink has to be given: the requirements, and what they need."""
         lock = self.plan.lock
@@ -74,9 +80,11 @@ class Material:
         return distributions.needed_and_declared(among, roots, self.plan.lock.python)[0]
 
 
-def fetch(plan: Plan, format_: Format, included: Included, threads: int) -> Material:
+def fetch(
+    plan: Plan, format_: Format, included: Included, threads: int, without: Collection[str] = ()
+) -> Material:
     log.info("Collecting %d packages", len(plan.pins))
-    installed = plan.fetch(with_jars=format_ == "venv")
+    installed = plan.fetch(without if format_ == "venv" else (JARS, *without))
     return Material(plan, [_as_locked(package, plan) for package in installed], included, threads)
 
 
@@ -85,7 +93,7 @@ def _as_locked(package: Distribution, plan: Plan) -> Distribution:
     locked = plan.lock.builders.get(package.pin.name)
     if not locked or locked == tree.builder(package):
         return package
-    return distributions.fetch(package.pin, plan.python, plan.index_env, locked)
+    return distributions.fetch(package.pin, plan.python, plan.settings, locked)
 
 
 def lay_out(material: Material, format_: Format, work: Path) -> Layout:
@@ -96,13 +104,25 @@ def lay_out(material: Material, format_: Format, work: Path) -> Layout:
     return _environment(material, with_jars=format_ == "venv")
 
 
+def lock_with_libraries(material: Material) -> Lock:
+    """The lock as a build of an environment would write it."""
+    parts = _stripped(_interpreter_and_packages(material, with_jars=False), material)
+    return replace(material.lock, libraries=libraries.bring(parts, material.lock).pins)
+
+
+def _interpreter_and_packages(material: Material, *, with_jars: bool) -> list[Part]:
+    python = material.plan.python
+    # zoneinfo turns to the tzdata package where there is one.
+    base = tree.interpreter(python, with_time_zones="tzdata" not in material.plan.lock.versions)
+    return [base, *_packages(material, tree.site_packages(python), with_jars=with_jars)]
+
+
 def _environment(material: Material, *, with_jars: bool) -> Layout:
     """An interpreter with its packages, which needs only glibc of a host."""
     lock, python = material.lock, material.plan.python
     site = tree.site_packages(python)
-    # zoneinfo turns to the tzdata package where there is one.
-    base = tree.interpreter(python, with_time_zones="tzdata" not in lock.versions)
-    parts = _stripped([base, *_packages(material, site, with_jars=with_jars)], material)
+    parts = _stripped(_interpreter_and_packages(material, with_jars=with_jars), material)
+    base = parts[0]
     brought = libraries.bring(parts, lock)
     audit.check_binaries([*parts, *brought.parts], lock, GLIBC_LIBRARIES)
     own = tree.startup(python, brought.preloaded, lock.versions)
@@ -112,10 +132,14 @@ def _environment(material: Material, *, with_jars: bool) -> Layout:
     stable = {tree.INTERPRETER, libraries.NAME, *(package.pin.name for package in runtime)}
     parts = [piece for p in parts for piece in (p.pieces() if p.name == includes.NAME else [p])]
     parts += [*brought.parts, *_bytecode(material, parts, runtime)]
+    parts = [replace(part, is_stable=part.name in stable) for part in parts]
+    lock = replace(lock, libraries=brought.pins)
+    of_conda = licences.conda_packages([base, *brought.parts], lock)
     return Layout(
-        replace(lock, libraries=brought.pins),
-        (Part(OWN, tuple(own)), *(replace(p, is_stable=p.name in stable) for p in parts)),
+        lock,
+        (Part(OWN, tuple(own)), *parts, licences.of_conda(of_conda, material.standard_texts)),
         links=tuple(tree.links(python, base)),
+        conda_packages=of_conda,
     )
 
 
@@ -174,6 +198,12 @@ def _packages(material: Material, site: str, *, with_jars: bool) -> list[Part]:
     """The user's own code comes last."""
     included = material.included
     parts = tree.packages(material.installed, site, with_jars=with_jars)
+    parts = [
+        part
+        if part.name == JARS
+        else licences.with_text(part, package, site, material.standard_texts)
+        for part, package in zip(parts, material.installed, strict=True)
+    ]
     parts = slim.cut(parts, material.plan.lock.contents, site, included.excluded)
     includes.refuse_shadowing(included, parts, site)
     return [*parts, included.part(site)]

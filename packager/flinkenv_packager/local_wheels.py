@@ -3,16 +3,15 @@
 import logging
 import shutil
 import zipfile
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
-from flinkenv_matrix import cache, distributions
-from flinkenv_matrix.conda import Interpreter
+from flinkenv_matrix import cache, distributions, uv
 from flinkenv_matrix.errors import InstallError, UsageError
 from flinkenv_matrix.files import sha256_of
+from flinkenv_matrix.index_settings import IndexSettings
 from flinkenv_matrix.resolver import Pin
 from flinkenv_packager import index
 from flinkenv_packager.withheld import is_environment
@@ -30,13 +29,18 @@ class LocalWheel:
     def path(self) -> Path:
         return next(self.entry.path.glob("*.whl"))
 
+    @property
+    def metadata(self) -> bytes:
+        with zipfile.ZipFile(self.path) as content:
+            name = next(n for n in content.namelist() if n.endswith(".dist-info/METADATA"))
+            return content.read(name)
 
-def wheel_of(
-    source: Path, python: Interpreter, env: Mapping[str, str], builder: str = ""
-) -> LocalWheel:
+
+def wheel_of(source: Path, python: Path, settings: IndexSettings, builder: str = "") -> LocalWheel:
+    """`python` is the interpreter that builds it."""
     with cache.scratch() as work:
         (work / "builder.txt").write_text(builder)
-        wheel = source if source.suffix == ".whl" else _build(source, python, env, work)
+        wheel = source if source.suffix == ".whl" else _build(source, python, settings, work)
         try:
             name, version, _, _ = parse_wheel_filename(wheel.name)
         except InvalidWheelFilename as error:
@@ -54,12 +58,15 @@ def wheel_of(
     return LocalWheel(source, Pin(name, str(version), (f"sha256:{sha256}",), address), entry)
 
 
-def _build(source: Path, python: Interpreter, env: Mapping[str, str], work: Path) -> Path:
+def _build(source: Path, python: Path, settings: IndexSettings, work: Path) -> Path:
     log.info("Building a wheel of %s", source.name)
     project = _copy(source, work / "project") if source.is_dir() else source
     arguments = ["build", "--wheel", str(project), "--out-dir=built", "--no-sources"]
-    arguments += [f"--python={python.executable}", "--build-constraints=builder.txt"]
-    done = index.run_uv(arguments, work, {**env, **distributions.build_variables()})
+    arguments += [f"--python={python}", "--build-constraints=builder.txt"]
+    # uv would look for settings beside the project, and not here.
+    uv.write_settings(work, settings.for_pins())
+    arguments += ["--config-file=uv.toml"] if settings.table else []
+    done = index.run_uv(arguments, work, settings, distributions.build_variables())
     if not done.ok:
         raise InstallError(
             f"No wheel can be built of {source}: {' '.join(done.output.split())[-400:]}",
@@ -96,6 +103,8 @@ def _copy(project: Path, copy: Path) -> Path:
         ]
 
     shutil.copytree(project, copy, ignore=leftovers, ignore_dangling_symlinks=True)
+    if not any((copy / name).exists() for name in ("pyproject.toml", "setup.py")):
+        (copy / "pyproject.toml").touch()  # uv needs one, even where setup.cfg says it all.
     if (project / ".git").exists():  # For back ends that take the version from a tag.
         (copy / ".git").symlink_to(project / ".git")
     return copy

@@ -44,6 +44,7 @@ class Contents:
     job: Path | None = None  # This and `jar` are shipped by the aws format only.
     jar: Path | None = None
     skip_import: tuple[str, ...] = ()
+    torch: str = ""  # Which of PyTorch's builds, as uv names them.
 
     def over(self, locked: "Contents") -> "Contents":
         return replace(locked, **{name: value for name, value in vars(self).items() if value})
@@ -71,6 +72,8 @@ class Lock:
     contents: Contents = Contents()
     dependency_files: tuple[Path, ...] = ()  # Where the addresses are found again.
     extras: tuple[str, ...] = ()
+    arguments: tuple[str, ...] = ()  # The requirements that were typed beside those files.
+    origins: Mapping[str, str] = field(default_factory=dict)  # As `staleness.origins` gives them.
     compressors: Mapping[str, str] = field(default_factory=dict)  # Versions, which shape the bytes.
 
     @property
@@ -99,8 +102,8 @@ def render(lock: Lock, folder: Path) -> str:
         for option, value in dict.fromkeys(lock.indexes)
     ]
     del stored["sources"]
-    drop_if_empty(stored, "dependency_files", "extras", "compressors")
-    drop_if_empty(stored["contents"], "skip_import")
+    drop_if_empty(stored, "dependency_files", "extras", "arguments", "origins", "compressors")
+    drop_if_empty(stored["contents"], "skip_import", "torch")
     return json.dumps(stored, indent=1, default=relative) + "\n"
 
 
@@ -156,9 +159,12 @@ def _from_json(stored: Mapping[str, Any], folder: Path) -> Lock:
             job=path_of(contents["job"]) if contents["job"] else None,
             jar=path_of(contents["jar"]) if contents["jar"] else None,
             skip_import=texts(contents.get("skip_import", [])),
+            torch=text_of(contents.get("torch", "")),
         ),
+        origins={name: text_of(origin) for name, origin in stored.get("origins", {}).items()},
         dependency_files=tuple(map(path_of, stored.get("dependency_files", []))),
         extras=texts(stored.get("extras", [])),
+        arguments=texts(stored.get("arguments", [])),
         compressors={name: text_of(v) for name, v in stored.get("compressors", {}).items()},
     )
     pinned = lock.versions | {p.name: p.version for p in lock.interpreter if p.name == "python"}

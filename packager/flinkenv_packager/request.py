@@ -1,9 +1,8 @@
-"""What a build is asked to do, checked before any work is done."""
+"""What a build or a lock is asked to do, checked before any work is done."""
 
 import os
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
@@ -11,14 +10,15 @@ from packaging.utils import canonicalize_name
 from flinkenv_matrix import machine as this_machine
 from flinkenv_matrix.errors import UsageError
 from flinkenv_matrix.releases import release
-from flinkenv_packager import audit, aws, manifest, own_files, slim
+from flinkenv_packager import audit, aws, inputs, lock_files, manifest, own_files, slim
+from flinkenv_packager.advised import Command
+from flinkenv_packager.flags import BuildFlags, InputFlags, LockFlags, StrPath, listed
 from flinkenv_packager.image_context import ImageRequest, image_request
 from flinkenv_packager.inputs import Inputs
 from flinkenv_packager.lock import SUFFIX, Contents
 from flinkenv_packager.manifest import FOLDERS, FORMATS, Format
 
 MAX_THREADS = 8
-StrPath = str | os.PathLike[str]
 
 _SUFFIXES: dict[Format, tuple[str, ...]] = {
     "zip": (".zip",),
@@ -31,8 +31,7 @@ _SUFFIXES: dict[Format, tuple[str, ...]] = {
 class Request:
     output: Path
     format: Format
-    requirements: tuple[str, ...]
-    requirement_files: tuple[Path, ...]
+    inputs: Inputs
     extras: tuple[str, ...]
     flink: str
     python: str
@@ -40,115 +39,145 @@ class Request:
     machine: str
     allow_undeclared: bool
     contents: Contents
-    lock_file: Path  # To write.
-    from_lock: Path | None
-    pylock: Path | None
-    sbom: Path | None
-    verify: bool
+    command: Command
     threads: int
+    in_container: bool
+    upgraded: tuple[str, ...]
+    lock_file: Path  # To write.
+    earlier_lock: Path | None = None  # Its pins are kept where they can be.
+    from_lock: Path | None = None  # Its pins are the build's.
+    pylock: Path | None = None
+    sbom: Path | None = None
+    verify: bool = False
     image: ImageRequest | None = None  # Then `output` is a tar.gz that only the image will hold.
-    in_container: bool = False
     timeout: int = 0  # Seconds for each job that verifies it; 0 is the default.
-    inputs: Inputs | None = None  # The requirements, where they have been read already.
     not_included: tuple[Path, ...] = ()  # Outputs of a later stage.
 
     @property
+    def is_only_a_lock(self) -> bool:
+        return self.command.verb == "lock"
+
+    @property
     def written(self) -> list[Path]:
+        if self.is_only_a_lock:
+            return [self.lock_file]
         return [path for path in (self.output, self.lock_file, self.pylock, self.sbom) if path]
 
+    @property
+    def target(self) -> dict[str, str]:
+        """The flags that name the target, each empty unless it was given."""
+        return {name: getattr(self, name) for name in ("flink", "python", "glibc", "machine")}
 
-def request(
-    output: StrPath,
-    requirements: Sequence[str] = (),
-    *,
-    requirement_files: Sequence[StrPath] = (),
-    extras: Sequence[str] = (),
-    flink: str = "",
-    python: str = "",
-    format: str = "",
-    glibc: str = "",
-    machine: str = "",
-    allow_undeclared: bool = False,
-    lock: StrPath | None = None,
-    include: Sequence[StrPath] = (),
-    exclude: Sequence[str] = (),
-    slim: Sequence[str] = (),
-    assume: Sequence[str] = (),
-    skip_import: Sequence[str] = (),
-    job: StrPath | None = None,
-    jar: StrPath | None = None,
-    pylock: StrPath | None = None,
-    sbom: StrPath | None = None,
-    verify: bool = True,
-    jobs: int = 0,
-    cluster: str = "",
-    base_image: str = "",
-    context: StrPath | None = None,
-    in_container: bool = False,
-    timeout: int = 0,
-) -> Request:
-    """The arguments are the flags of `flinkenv build`."""
+    @property
+    def shipped_as(self) -> Format:
+        """Flink never unpacks an image's environment: it lies there, as a venv does."""
+        return "venv" if self.image else self.format
+
+
+def build_request(flags: BuildFlags) -> Request:
     image = None
-    if format == "image":
-        image = image_request(str(output), base_image, _absolute(context) if context else None)
+    if flags.format == "image":
+        image = image_request(str(flags.output), flags.base_image, _optional(flags.context))
         stem = re.sub("[/:]", "-", image.tag)
-        output, format = f"{stem}.tar.gz", "tar.gz"
-    elif base_image or context:
+        output, lock_file = _absolute(f"{stem}.tar.gz"), _absolute(stem + SUFFIX)
+    elif flags.base_image or flags.context:
         raise UsageError("--base-image and --context are for images.", "Add --format image.")
-    if cluster:
-        from flinkenv_packager.verify import flink_of_cluster  # Slow to import.
-
-        flink = flink_of_cluster(cluster, flink)
-    if format == "aws" and flink:
-        aws.require_runtime(release(flink).version, python)
-    path = _absolute(output)
-    format_ = _format_of(path, format)
-    from_lock = _absolute(lock) if lock and os.path.exists(lock) else None
-    if lock and not (from_lock or flink or requirements or requirement_files):
-        raise UsageError(f"There is no lock at {lock}.", "Check the path.")
-    asked = Request(
-        path,
-        format_,
-        listed(requirements),
-        tuple(map(Path, listed(requirement_files))),
-        listed(extras),
-        flink=flink,
-        python=python,
-        glibc=glibc,
-        machine=machine,
-        allow_undeclared=allow_undeclared,
-        contents=Contents(
-            tuple(map(_absolute, listed(include))),
-            listed(exclude),
-            listed(slim),
-            listed(assume),
-            job=_absolute(job) if job else None,
-            jar=_absolute(jar) if jar else None,
-            skip_import=tuple(map(canonicalize_name, listed(skip_import))),
-        ),
-        lock_file=_absolute(
-            lock if lock and not from_lock else f"{stem if image else path}{SUFFIX}"
-        ),
+    else:
+        output = _absolute(flags.output)
+        lock_file = _absolute(f"{output}{SUFFIX}")
+    format_ = _format_of(output, "tar.gz" if image else flags.format)
+    from_lock = _existing_lock(flags)
+    if flags.lock and not from_lock:
+        lock_file = _absolute(flags.lock)
+    asked = replace(
+        _request(flags, "build", output, format_, lock_file),
         from_lock=from_lock,
-        pylock=_absolute(pylock) if pylock else None,
-        sbom=_absolute(sbom) if sbom else None,
-        verify=verify,
-        threads=min(jobs if jobs > 0 else this_machine.cores(), MAX_THREADS),
+        pylock=_optional(flags.pylock),
+        sbom=_optional(flags.sbom),
+        verify=flags.verify,
         image=image,
-        in_container=in_container,
-        timeout=timeout,
+        timeout=flags.timeout,
     )
     _check_paths(asked)
     return asked
+
+
+def lock_request(flags: LockFlags) -> Request:
+    """The format says what the lock is for: the service of `aws` has its own glibc and Python."""
+    if flags.check and (flags.upgrade or flags.upgrade_package):
+        raise UsageError("--check changes nothing, so it cannot upgrade.", "Pass one of the two.")
+    if flags.format not in ("", "image", *FORMATS):
+        raise UsageError(f"There is no format {flags.format!r}.", f"Use {', '.join(FORMATS)}.")
+    path = _absolute(flags.output)
+    if not flags.check:
+        _check_file(path)
+    own_files.refuse_other_kind(path, "-o", b'"interpreter"')
+    return _request(flags, "lock", path, "aws" if flags.format == "aws" else "zip", path)
+
+
+def _request(flags: InputFlags, verb: str, output: Path, format_: Format, lock: Path) -> Request:
+    flink = flags.flink
+    if flags.cluster:
+        from flinkenv_packager.verify import flink_of_cluster  # Slow to import.
+
+        flink = flink_of_cluster(flags.cluster, flink)
+    if format_ == "aws" and flink:
+        aws.require_runtime(release(flink).version, flags.python)
+    if flags.torch and not re.fullmatch(r"cpu|xpu|cu\d+|rocm[\d.]+", flags.torch):
+        raise UsageError(f"PyTorch has no build {flags.torch!r}.", "Use cpu, or such as cu126.")
+    files = map(Path, listed(flags.requirement_files))
+    extras = listed(flags.extras)
+    has_pins = lock.is_file() and lock.stat().st_size and not flags.upgrade
+    return Request(
+        output,
+        format_,
+        inputs.read(files, listed(flags.requirements), extras, listed(flags.replace)),
+        extras,
+        flink=flink,
+        python=flags.python,
+        glibc=flags.glibc,
+        machine=flags.machine,
+        allow_undeclared=flags.allow_undeclared,
+        contents=Contents(
+            tuple(map(_absolute, listed(flags.include))),
+            listed(flags.exclude),
+            listed(flags.slim),
+            listed(flags.assume),
+            job=_optional(flags.job),
+            jar=_optional(flags.jar),
+            skip_import=tuple(map(canonicalize_name, listed(flags.skip_import))),
+            torch=flags.torch,
+        ),
+        command=Command.of(verb, flags),
+        threads=min(flags.jobs if flags.jobs > 0 else this_machine.cores(), MAX_THREADS),
+        in_container=flags.in_container,
+        upgraded=tuple(map(canonicalize_name, listed(flags.upgrade_package))),
+        lock_file=lock,
+        earlier_lock=lock if has_pins else None,
+    )
+
+
+def _existing_lock(flags: BuildFlags) -> Path | None:
+    if not flags.lock:
+        return None
+    path = _absolute(flags.lock)
+    if not path.exists():
+        has_inputs = bool(flags.flink or flags.requirements or flags.requirement_files)
+        lock_files.check_new(Path(flags.lock), has_inputs)
+        return None
+    if flags.upgrade or flags.upgrade_package:
+        raise UsageError(
+            "A build from --lock moves no pin.", "Upgrade the lock first, with `flinkenv lock`."
+        )
+    return path
 
 
 def _absolute(path: StrPath) -> Path:
     return Path(os.path.abspath(path))
 
 
-def listed(values: Sequence[StrPath] | StrPath) -> tuple[str, ...]:
-    """A string is a sequence of strings too, and would be taken letter by letter."""
-    return (str(values),) if isinstance(values, str | os.PathLike) else tuple(map(str, values))
+def _optional(path: StrPath | None) -> Path | None:
+    return _absolute(path) if path else None
 
 
 def _check_paths(asked: Request) -> None:
@@ -160,7 +189,7 @@ def _check_paths(asked: Request) -> None:
         _check_file(path)
     contents = asked.contents
     read = [
-        *asked.requirement_files,
+        *asked.inputs.files,
         *contents.include,
         *filter(None, (contents.job, contents.jar)),
     ]
@@ -212,7 +241,8 @@ def _check_file(path: Path) -> None:
     _check_parent(path)
 
 
-def check_contents(contents: Contents, format_: Format) -> None:
+def check_contents(contents: Contents, format_: str) -> None:
+    """`format_` is empty for a lock, which serves any."""
     slim.patterns(contents)
     audit.host_libraries(contents.assume)
     for flag, path, suffix in (("--job", contents.job, ".py"), ("--jar", contents.jar, ".jar")):
@@ -223,7 +253,7 @@ def check_contents(contents: Contents, format_: Format) -> None:
             raise UsageError(f"--include {path} does not exist.", "Check the path.")
     if format_ == "aws" and not contents.job:
         raise UsageError("An aws zip holds the job.", "Name its main file with --job.")
-    if format_ != "aws" and contents.jar:
+    if format_ not in ("aws", "") and contents.jar:
         raise UsageError("Only an aws zip holds a jar.", "Give it to `flink run` with -j.")
 
 

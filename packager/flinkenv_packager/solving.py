@@ -1,84 +1,114 @@
 """Resolves until the pins suit the target: past caps if that is allowed, and with wheels."""
 
-import contextlib
 import logging
 import platform
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from packaging.requirements import Requirement
 
 from flinkenv_matrix import advice, resolver
+from flinkenv_matrix.advice import Advice
 from flinkenv_matrix.errors import ConflictError
 from flinkenv_matrix.markers import name_of
-from flinkenv_matrix.releases import Release
+from flinkenv_matrix.releases import Release, release
 from flinkenv_matrix.resolver import Request, Resolution
 from flinkenv_matrix.results import AXIS_PACKAGES, Result
-from flinkenv_packager import conflicts, index
+from flinkenv_packager import caps_in_conflict, index
 from flinkenv_packager.inputs.model import asked_for
 
 log = logging.getLogger("flinkenv")
 
 
-def resolve(
-    request: Request,
-    limits: Sequence[Requirement],
-    table: Sequence[Result],
-    flink: Release,
-    allow_undeclared: bool,
-) -> Resolution:
-    """With `allow_undeclared`, only the caps that stand in the way are lifted."""
-    request, resolution = _past_caps(request, limits, table, flink, allow_undeclared)
-    return replace(_prefer_wheels(request, resolution), forced=request.overrides)
+@dataclass(frozen=True)
+class Solver:
+    flink: Release
+    limits: Sequence[Requirement]  # The user's requirements and constraints.
+    table: Sequence[Result]
+    allow_undeclared: bool = False
+    source_only: Collection[str] = ()
 
+    def solve(self, request: Request) -> Resolution:
+        """Raises ConflictError in uv's words."""
+        named = [name_of(Requirement(line)) for line in request.requirements if line[0] != "-"]
+        request = replace(request, settings=index.with_patterns_bound(request.settings, named))
+        request, resolution = self._past_caps(request)
+        # A package that a pattern binds to an index may come in only as a dependency.
+        everything = index.with_patterns_bound(request.settings, resolution.versions)
+        if added := sorted(everything.bound.keys() - request.settings.bound.keys()):
+            return self.solve(replace(request, requirements=(*request.requirements, *added)))
+        forced = [r for r in self.limits if name_of(r) in {name for _, name in request.lifted}]
+        resolution = self._with_wheels(request, resolution)
+        return replace(resolution, forced=asked_for(forced), settings=request.settings)
 
-def _past_caps(
-    request: Request,
-    limits: Sequence[Requirement],
-    table: Sequence[Result],
-    flink: Release,
-    allow_undeclared: bool,
-) -> tuple[Request, Resolution]:
-    while True:
-        try:
-            resolution = _repaired(request)
-        except ConflictError as error:
-            blocked = asked_for(conflicts.capped(error, limits))
-            axes = asked_for([r for r in limits if name_of(r) in AXIS_PACKAGES])
-            known = advice.advise(table, flink.version, request.python.minor, axes)
-            if not allow_undeclared or set(blocked) <= set(request.overrides):
-                raise conflicts.explain(error, limits, known) from None
-            overrides = tuple(sorted({*request.overrides, *blocked}))
-            preferred = known.best.packages if known.best else request.preferred
-            request = replace(request, overrides=overrides, preferred=preferred)
-            continue
-        # An override replaces a repair of the same package, but yields to a constraint.
-        if overridden := [f for f in resolution.repairs if f in resolution.unrepaired]:
-            bounded = (*request.constraints, *(fault.repair for fault in overridden))
-            with contextlib.suppress(ConflictError):
-                repaired = _repaired(replace(request, constraints=bounded))
-                repairs = (*overridden, *repaired.repairs)
-                return replace(request, constraints=bounded), replace(repaired, repairs=repairs)
-        return request, resolution
+    def tested(self, python: str) -> Advice:
+        """What the table says of the user's axes: for this patch, or else for its line."""
+        axes = asked_for([r for r in self.limits if name_of(r) in AXIS_PACKAGES])
+        exact = advice.advise(self.table, self.flink.version, python, axes)
+        if exact.verdict != "untested":
+            return exact
+        return advice.advise(self.table, release(self.flink.line).version, python, axes)
 
+    def _past_caps(self, request: Request) -> tuple[Request, Resolution]:
+        """With `allow_undeclared`, only the caps that stand in the way are lifted."""
+        while True:
+            try:
+                return request, _repaired(request)
+            except ConflictError as error:
+                in_the_way = caps_in_conflict.against(error, self.limits)
+                lifted = {*request.lifted, *((cap.owner, cap.name) for cap in in_the_way)}
+                if not self.allow_undeclared or lifted == {*request.lifted}:
+                    raise
+            best = self.tested(request.python.minor).best
+            axes = {name: getattr(best, name) for name in AXIS_PACKAGES} if best else {}
+            preferred = {**request.preferred, **axes}
+            request = replace(request, lifted=tuple(sorted(lifted)), preferred=preferred)
 
-def _prefer_wheels(request: Request, resolution: Resolution) -> Resolution:
-    """uv takes the newest version even if it must compile it, which ties it to this machine."""
-    python, tried = request.python, set[str]()
-    while True:
-        pins = [pin for pin in resolution.pins if not pin.direct]
-        packages = index.offered(pins, python, request.index_env)
-        lacking = index.lacking_wheels(packages, python.minor, python.glibc, platform.machine())
-        name = next((name for name in lacking if name not in tried), None)
-        if name is None:
-            only_source = [p["name"] for p in packages if not p.get("wheels")]
-            return replace(resolution, without_wheels=(*lacking, *only_source))
-        tried.add(name)
-        stricter = replace(request, requirements=(*request.requirements, f"--only-binary {name}"))
-        try:
-            resolution, request = _repaired(stricter), stricter
-        except ConflictError:
-            log.warning("%s has no wheel for the target, and is compiled here.", name)
+    def _with_wheels(self, request: Request, resolution: Resolution) -> Resolution:
+        """uv takes the newest version even if it must compile it, which ties it to this machine."""
+        python, tried = request.python, set(self.source_only)
+        while True:
+            pins = [pin for pin in resolution.pins if not pin.direct]
+            packages = index.offered(pins, python, request.settings)
+            lacking = index.lacking_wheels(packages, python.minor, python.glibc, platform.machine())
+            name = next((name for name in lacking if name not in tried), None)
+            if name is None:
+                return self._described(
+                    resolution, {p["name"]: p for p in packages}, lacking, request
+                )
+            tried.add(name)
+            only_wheels = f"--only-binary {name}"
+            stricter = replace(request, requirements=(*request.requirements, only_wheels))
+            try:
+                resolution, request = _repaired(stricter), stricter
+            except ConflictError:
+                log.warning("%s has no wheel for the target, and is compiled here.", name)
+
+    def _described(
+        self,
+        resolution: Resolution,
+        packages: Mapping[str, index.Package],
+        lacking: Sequence[str],
+        request: Request,
+    ) -> Resolution:
+        """With what the index tells of each pin's files."""
+        python = request.python
+        pins = []
+        for pin in resolution.pins:
+            if pin.name in self.source_only and not pin.direct:
+                pin = replace(pin, hashes=(index.source_hash(packages[pin.name]),))
+            pins.append(pin)
+        only_source = [n for n, p in packages.items() if n in self.source_only or "wheels" not in p]
+        sizes = [
+            index.wheel_size(package, python.minor, python.glibc, platform.machine())
+            for package in packages.values()
+        ]
+        return replace(
+            resolution,
+            pins=tuple(pins),
+            without_wheels=(*lacking, *only_source),
+            download_bytes=sum(sizes),
+        )
 
 
 def _repaired(request: Request) -> Resolution:

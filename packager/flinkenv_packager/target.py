@@ -1,18 +1,25 @@
 """Settles which Flink, Python and glibc an artifact is for, from flags and dependency files."""
 
+import contextlib
 import logging
+import platform
 import re
+import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
 from flinkenv_matrix import conda, releases
-from flinkenv_matrix.conda import Interpreter
+from flinkenv_matrix.conda import CondaPin, Interpreter
 from flinkenv_matrix.errors import ConflictError, UsageError
-from flinkenv_matrix.markers import applies, name_of
+from flinkenv_matrix.index_settings import IndexSettings
+from flinkenv_matrix.markers import applies, declared_by, name_of
 from flinkenv_matrix.releases import Release, minor_of, numbers
-from flinkenv_packager.inputs.model import Inputs
+from flinkenv_matrix.resolver import JARS
+from flinkenv_packager.inputs.model import Inputs, merged
+from flinkenv_packager.local_wheels import wheel_of
 
 log = logging.getLogger("flinkenv")
 
@@ -28,16 +35,23 @@ def flink_release(inputs: Inputs, flink: str, python: str) -> Release:
     wanted = [
         r
         for r in (*inputs.requirements, *inputs.constraints)
-        if name_of(r) == FLINK and any(applies(r, p) for p in pythons)
+        if name_of(r) in (FLINK, JARS) and any(applies(r, p) for p in pythons)
     ]
+    # A project's lock settles the patch, unless the flag names another release.
+    locked = [pin.version for pin in inputs.locked if pin.name == FLINK and pin.is_firm]
+    is_settled = len(locked) == 1 and flink in ("", minor_of(locked[0]))
+    if is_settled and all(locked[0] in r.specifier for r in wanted):
+        return releases.release(locked[0])
     asked = " and ".join(dict.fromkeys(f"{FLINK}{r.specifier}" for r in wanted))
+    lines = dict.fromkeys(where for name, where in inputs.origins if name in (FLINK, JARS))
+    where = f" ({'; '.join(lines)})" if lines else ""
     if flink:
         chosen = releases.release(flink)
         patches = [r for r in _known() if r.line == flink and r.version != chosen.version]
         fitting = _allowed([*patches, *_pinned(wanted, flink), chosen], wanted)
         if not fitting:
             raise ConflictError(
-                f"--flink asks for Flink {chosen.version}, and the requirements for {asked}.",
+                f"--flink asks for {chosen.version}, and the requirements for {asked}{where}.",
                 "Make both name the cluster's version.",
                 id="flink-version-mismatch",
             )
@@ -47,7 +61,7 @@ def flink_release(inputs: Inputs, flink: str, python: str) -> Release:
     fitting = _allowed([*_known(), *_pinned(wanted)], wanted)
     if not fitting:
         raise ConflictError(
-            f"No Flink release meets {asked}.",
+            f"No Flink release meets {asked}{where}.",
             "Ask for the cluster's version alone.",
             id="flink-version-mismatch",
         )
@@ -72,13 +86,16 @@ def check_versions(python: str, glibc: str) -> None:
         )
 
 
-def interpreter(inputs: Inputs, release: Release, python: str, glibc: str) -> Interpreter:
-    """The newest Python that the flag, the files and this Flink's wheels all allow."""
+def interpreter(
+    inputs: Inputs, release: Release, python: str, glibc: str, kept: tuple[CondaPin, ...] = ()
+) -> Interpreter:
+    """Of those that the flag, the files and this Flink's wheels all allow: the one that the
+    project hints at, else the `kept` one of an earlier lock, else the newest."""
     ranges = [*inputs.python]
     if python:
         ranges.append(SpecifierSet(f"=={python}.*"))
     asked = " and ".join(dict.fromkeys(map(str, ranges)))
-    fitting = [minor for minor in release.pythons if _fitting(minor, ranges)]
+    fitting = pythons_for(release, ranges)
     if python and not _fitting(minor_of(python), ranges):
         raise ConflictError(
             f"--python asks for {python}, and the files for Python {inputs.python[0]}.",
@@ -91,11 +108,50 @@ def interpreter(inputs: Inputs, release: Release, python: str, glibc: str) -> In
             f"Use Python {', '.join(release.pythons)}.",
             id="python-without-wheels",
         )
-    pins = conda.solve([f"python {fitting[-1]}.* *cpython"], glibc)
+    hints = [hint for hint in inputs.python_hints if minor_of(hint) in fitting]
+    if inputs.python_hints and not (hints or python):
+        log.info("The project names Python %s, which does not fit", inputs.python_hints[0])
+    earlier = [pin.version for pin in kept if pin.name == "python"]
+    minor = minor_of([*hints, *(v for v in earlier if minor_of(v) in fitting), fitting[-1]][0])
+    allowed = _fitting(minor, ranges)
+    patch = hints[0] if hints and hints[0] in allowed else ""
+    if earlier and earlier[0] in allowed and patch in ("", earlier[0]):
+        return conda.interpreter(minor, glibc, kept)
+    return conda.interpreter(minor, glibc, _python_pins(minor, patch, allowed, glibc))
+
+
+def pythons_for(release: Release, ranges: Sequence[SpecifierSet]) -> list[str]:
+    return [minor for minor in release.pythons if _fitting(minor, ranges)]
+
+
+def _python_pins(
+    minor: str, patch: str, allowed: Sequence[str], glibc: str
+) -> tuple[CondaPin, ...]:
+    if patch:
+        with contextlib.suppress(ConflictError):
+            return conda.solve([f"python =={patch} *cpython"], glibc)
+    pins = conda.solve([f"python {minor}.* *cpython"], glibc)
     newest = next(pin.version for pin in pins if pin.name == "python")
-    if newest not in (allowed := _fitting(fitting[-1], ranges)):
-        pins = conda.solve([f"python {'|'.join(f'=={v}' for v in allowed)} *cpython"], glibc)
-    return conda.interpreter(fitting[-1], glibc, pins)
+    if newest not in allowed:
+        return conda.solve([f"python {'|'.join(f'=={v}' for v in allowed)} *cpython"], glibc)
+    if patch:
+        log.info("conda-forge has no Python %s; using %s", patch, newest)
+    return pins
+
+
+def with_what_local_projects_require(inputs: Inputs, settings: IndexSettings) -> Inputs:
+    """Their Flink and their Python. This Python builds them, since the target's is not chosen."""
+    parts = [inputs]
+    for local in inputs.locals:
+        metadata = wheel_of(local.path, Path(sys.executable), settings).metadata
+        extras = ["", *re.findall(r"[\w.-]+", local.extras)]
+        declared = [r for e in extras for r in declared_by(metadata, platform.python_version(), e)]
+        flinks = [Requirement(f"{FLINK}{r.specifier}") for r in declared if name_of(r) == FLINK]
+        pythons = re.findall(r"(?m)^Requires-Python:(.+)", metadata.decode(errors="replace"))
+        parts.append(
+            Inputs(constraints=tuple(flinks), python=tuple(map(SpecifierSet, pythons[:1])))
+        )
+    return merged(parts)
 
 
 def _known() -> list[Release]:

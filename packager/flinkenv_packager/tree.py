@@ -22,9 +22,10 @@ SCRIPTS = Path(__file__).with_name("scripts")
 _TIME_ZONES = "share/zoneinfo/"
 _BACK_ENDS = {"bdist_wheel": "wheel", "flit": "flit-core", "uv": "uv-build"}
 # Tk needs a display and its libraries; ensurepip's wheels serve only to make further venvs.
+# readline, gdbm and nis link to GPL or LGPL libraries, and serve a terminal or a host's login.
 _UNUSED_STDLIB = re.compile(
     r"site-packages/|(idlelib|tkinter|turtledemo|ensurepip/_bundled)/|turtle\.py"
-    r"|lib-dynload/_tkinter|.*(__pycache__/.*|\.orig|\.o|\.a)$"
+    r"|lib-dynload/(_tkinter|readline|_gdbm|nis)\.|.*(__pycache__/.*|\.orig|\.o|\.a)$"
 )
 _RELOCATE_SYSCONFIG = f"""
 import sys

@@ -20,8 +20,8 @@ from flinkenv_packager import artifact as artifacts
 from flinkenv_packager import standalone, submissions
 from flinkenv_packager.artifact import Artifact
 from flinkenv_packager.cluster import PYTHON_DRIVER, Cluster, Run, Submission
+from flinkenv_packager.flags import listed
 from flinkenv_packager.image_context import official_image, require_reference
-from flinkenv_packager.request import listed
 from flinkenv_packager.rest import Address, Rest
 from flinkenv_packager.verifying_jobs import VerifyingJobs
 

@@ -15,7 +15,7 @@ def test_requirements_cross_as_values_and_name_the_files_to_mount(tmp_path):
     packed = container_build._dump(wanted, lambda path: seen.append(path) or str(path))
 
     assert container_build._load(packed, Path) == wanted
-    assert [path.name for path in seen] == ["a-1-py3-none-any.whl", "requirements.txt", "base.txt"]
+    assert {path.name for path in seen} == {"a-1-py3-none-any.whl", "requirements.txt", "base.txt"}
 
 
 def test_an_error_comes_back_whole():

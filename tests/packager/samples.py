@@ -4,6 +4,7 @@ import base64
 import contextlib
 import functools
 import http.server
+import re
 import subprocess
 import threading
 import zipfile
@@ -37,6 +38,9 @@ def wheel(folder, name, files, version="1.0", requires=(), tag="py3-none-any"):
     info = f"{name}-{version}.dist-info"
     files = files | {
         f"{info}/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
+        + "".join(
+            f"Provides-Extra: {e}\n" for r in requires for e in re.findall(r"extra == '(\w+)", r)
+        )
         + "".join(f"Requires-Dist: {requirement}\n" for requirement in requires),
         f"{info}/WHEEL": f"Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: {tag}\n",
     }

@@ -88,16 +88,16 @@ def test_local_packages_and_addresses(tmp_path):
 
 def test_poetry_with_flink_in_an_extra():
     found = inputs.read([CASES / "poetry/pyproject.toml"])
-    assert texts(found.requirements) == ["scikit-learn<2,>=1.5", "apache-flink<2.3,>=1.19"]
+    assert texts(found.requirements) == ["scikit-learn<2.0,>=1.5", "apache-flink<2.3,>=1.19"]
     assert texts(found.python) == ["<3.13,>=3.10"]
 
 
 @pytest.mark.parametrize(
     ("rule", "expected"),
     [
-        ('"^0.2.3"', "x<0.3,>=0.2.3"),
+        ('"^0.2.3"', "x<0.3.0,>=0.2.3"),
         ('"^0.0"', "x<0.1,>=0.0"),
-        ('"~1.2.3"', "x<1.3,>=1.2.3"),
+        ('"~1.2.3"', "x<1.3.0,>=1.2.3"),
         ('"~1"', "x<2,>=1"),
         ('"~=1.2"', "x~=1.2"),
         ('"1.2.*"', "x==1.2.*"),
@@ -212,7 +212,7 @@ wheels = [{{url = "https://example.com/{0}-1.0-py3-none-any.whl", hashes = {{sha
         ("pyproject.toml", "[project\n", "not valid TOML"),
         ("pyproject.toml", '[project]\ndependencies = "six"', "is not a list"),
         ("pyproject.toml", "[tool.ruff]", "neither a"),
-        ("uv.lock", "", "uv export"),
+        ("uv.lock", "", "pyproject.toml is not there"),
     ],
     ids=lambda value: str(value)[:30],
 )

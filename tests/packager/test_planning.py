@@ -10,7 +10,7 @@ from packaging.version import Version
 
 from flinkenv_matrix import conda, resolver, results
 from flinkenv_matrix.errors import FindingError
-from flinkenv_packager import exports, inputs, layouts, planning, tree
+from flinkenv_packager import inputs, layouts, planning, pylock_export, tree
 from flinkenv_packager.includes import Included
 from packager.samples import CASES, wheel, write
 
@@ -141,7 +141,7 @@ def test_a_source_package_is_built_by_the_locked_back_end():
 
 def test_an_exported_pylock_gives_the_same_pins_back(tmp_path):
     first = planned("tenacity", flink="1.20.5")
-    Path("pylock.toml").write_text(exports.pylock(first.lock, first, tmp_path))
+    Path("pylock.toml").write_text(pylock_export.render(first.lock, first, tmp_path))
     assert len(tomllib.loads(Path("pylock.toml").read_text())["packages"]) == len(first.lock.pins)
     second = planned(file=Path("pylock.toml")).lock
     assert (second.versions, second.python) == (first.lock.versions, first.lock.python)

@@ -67,9 +67,9 @@ def test_refusals_cost_nothing_and_keep_the_earlier_artifact(arguments, code, to
     cache = {"FLINKENV_CACHE_DIR": str(tmp_path / "cache")}
     done = flinkenv("build", *arguments, "-o", "env.zip", expect=code, env=cache)
     assert all(text in done.stderr for text in told), done.stderr
-    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [
-        ("env.zip", "earlier")
-    ]
+    files = [path for path in tmp_path.iterdir() if path.name != "cache"]
+    assert [(path.name, path.read_text()) for path in files] == [("env.zip", "earlier")]
+    assert not list(tmp_path.glob("cache/entries/[cd]*"))  # No Python and no package.
 
 
 def test_a_folder_of_the_users_is_never_replaced():

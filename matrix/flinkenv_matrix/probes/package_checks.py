@@ -70,7 +70,7 @@ def installed() -> Dict[str, Package]:
             name, _, version = os.path.basename(info)[: -len(".dist-info")].rpartition("-")
             files = [row[0] for row in csv.reader(_lines(info, "RECORD")) if row]
             metadata = _lines(info, "METADATA")
-            requires, optional = _required(metadata), has_optional_protobuf(metadata)
+            requires, optional = required_names(metadata), has_optional_protobuf(metadata)
             package = Package(_canonical(name), version, folder, files, requires, optional)
             found.setdefault(package.name, package)
     return found
@@ -297,7 +297,7 @@ def has_own_time_zones() -> bool:
     return any(map(os.path.isdir, own)) or importlib.util.find_spec("tzdata") is not None
 
 
-def _required(metadata: List[str]) -> List[str]:
+def required_names(metadata: List[str]) -> List[str]:
     found = (re.match(r"Requires-Dist: *([\w.-]+)(?!.*extra *==)", line) for line in metadata)
     return [_canonical(match.group(1)) for match in found if match]
 

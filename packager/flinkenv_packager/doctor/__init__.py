@@ -9,15 +9,13 @@ from flinkenv_matrix import results
 from flinkenv_matrix.cells import cross
 from flinkenv_matrix.errors import UsageError
 from flinkenv_matrix.releases import minor_of
-from flinkenv_packager import archive_reader
+from flinkenv_packager import archive_reader, inputs
 from flinkenv_packager.archive_layout import TAR_SUFFIXES
 from flinkenv_packager.doctor import archive, installed, versions
 from flinkenv_packager.doctor.report import Finding, Report, Target
 
 __all__ = ["Finding", "Report", "Target", "examine"]
 
-# In a project's folder, in the order in which they are preferred.
-_DEPENDENCY_FILES = ("pylock.toml", "requirements.txt", "environment.yml", "pyproject.toml")
 _INTERPRETER = re.compile(r"(python|pypy)[\d.]*[mt]?")
 
 
@@ -44,7 +42,7 @@ def _is_archive(path: Path) -> bool:
 
 
 def _subject_in(folder: Path) -> Path:
-    for name in ("bin/python", "bin/python3", *_DEPENDENCY_FILES):
+    for name in ("bin/python", "bin/python3"):
         if os.path.lexists(folder / name):
             return folder / name
     if (folder / "Scripts" / "python.exe").exists():
@@ -52,10 +50,7 @@ def _subject_in(folder: Path) -> Path:
             f"{folder} is a Windows environment, and Flink's workers run on Linux.",
             "Check its dependency file instead, and make an archive with `flinkenv build`.",
         )
-    raise UsageError(
-        f"{folder} has no bin/python, and none of {', '.join(_DEPENDENCY_FILES)}.",
-        "Give an interpreter, a venv's folder, a dependency file or an archive.",
-    )
+    return inputs.file_in(folder)
 
 
 def _check(target: Target) -> None:

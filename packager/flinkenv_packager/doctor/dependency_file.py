@@ -12,7 +12,7 @@ from flinkenv_packager import inputs, lock, planning
 from flinkenv_packager.doctor import packages
 from flinkenv_packager.doctor.report import Finding, Report, Target
 from flinkenv_packager.inputs.model import Inputs
-from flinkenv_packager.planning import Plan
+from flinkenv_packager.plan import Plan
 
 log = logging.getLogger("flinkenv")
 
@@ -44,7 +44,7 @@ def examine(path: Path, target: Target) -> Report:
     try:
         log.info("Looking into the packages' files")
         pins = [pin for pin in plain.pins if pin.name != JARS]
-        installed = distributions.fetch_all(pins, plan.python, plan.index_env)
+        installed = distributions.fetch_all(pins, plan.python, plan.settings)
         found = needs.of_packages(installed, plan.python.version)
         as_installed = {p.pin.name: p.version for p in installed} | {"python": plan.python.version}
         findings += packages.of_needs(needs.unmet(found, as_installed))
@@ -68,7 +68,7 @@ def _as_it_stands(given: Inputs, plan: Plan) -> Resolution:
         (f"apache-flink=={plan.lock.flink}", *wanted, *given.options),
         constraints=tuple(map(str, given.constraints)),
         overrides=plan.lock.undeclared,
-        index_env=plan.index_env,
+        settings=plan.settings,
     )
     return resolver.resolve(request)
 

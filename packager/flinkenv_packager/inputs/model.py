@@ -3,10 +3,10 @@
 import json
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, NoReturn
 from urllib.parse import unquote, urlsplit
 
 from packaging.requirements import InvalidRequirement, Requirement
@@ -14,11 +14,15 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from flinkenv_matrix.errors import UsageError
 from flinkenv_matrix.markers import name_of
-from flinkenv_matrix.redact import hosts_only, keep_secret
+from flinkenv_matrix.redact import host_of, hosts_only, keep_secret
+from flinkenv_matrix.settings import parse_toml
 
 MAX_FILE_BYTES = 10 << 20
 MAX_REQUIREMENT_LENGTH = 2000
 _PACKAGE_FILES = (".whl", ".tar.gz", ".zip")
+_CONDA_BUILD_FOLDER = re.compile(
+    r"/(croot|conda-bld|feedstock_root|ci[_\w]*|tmp/build)/|/work(/|$)"
+)
 _DEPENDENCY_FILES = (".txt", ".in", ".toml", ".yml", ".yaml", ".lock")
 
 
@@ -35,18 +39,88 @@ class Index(NamedTuple):
     value: str = ""  # `${NAME}` is left as it stands, so that a lock can hold it.
 
 
+class Locked(NamedTuple):
+    """A package as another tool's lock has it. It is installed only if something requires it."""
+
+    name: str
+    version: str
+    file: str
+    marker: str = ""  # Chooses among several versions of one package.
+    hashes: tuple[str, ...] = ()
+    url: str = ""
+    is_firm: bool = True  # Not so in a conda export, where pip may replace what conda installed.
+
+
 @dataclass(frozen=True)
 class Inputs:
     requirements: tuple[Requirement, ...] = ()
     constraints: tuple[Requirement, ...] = ()
     locals: tuple[Local, ...] = ()
     hashes: tuple[tuple[Requirement, str], ...] = ()
+    locked: tuple[Locked, ...] = ()
     python: tuple[SpecifierSet, ...] = ()
-    indexes: tuple[Index, ...] = ()
+    python_hints: tuple[str, ...] = ()  # Versions to take if they can be had.
     options: tuple[str, ...] = ()  # Lines for the resolver, such as `--only-binary scipy`.
+    source_only: tuple[str, ...] = ()  # Packages to build although they have wheels.
+    hashes_required_by: tuple[str, ...] = ()
+
+    # Where packages come from. `index.settings_of` joins these.
+    indexes: tuple[Index, ...] = ()
+    uv_settings: tuple[Mapping[str, Any], ...] = ()
+    bound: tuple[tuple[str, Any], ...] = ()  # A package, or a pattern, with its uv source.
+    listed_files: tuple[str, ...] = ()
+    variables: tuple[tuple[str, str], ...] = ()  # For uv, such as an index's login.
     secrets: tuple[str, ...] = ()  # The variables that addresses take their tokens from.
+
+    # For messages, and for reading the same again.
     files: tuple[Path, ...] = ()  # The dependency files that were read, nested ones too.
+    given: tuple[Path, ...] = ()  # Those that the user named.
+    typed: tuple[str, ...] = ()  # The command line's other words that say what to install.
+    origins: tuple[tuple[str, str], ...] = ()  # A package, and the line that names it.
     notes: tuple[str, ...] = ()  # What was left out or assumed, for the user to see.
+
+
+@dataclass(frozen=True)
+class Document:
+    """A TOML or JSON file, whose parser keeps no line numbers."""
+
+    path: Path
+    text: str
+    data: Mapping[str, Any]
+
+    @classmethod
+    def read(cls, path: Path) -> "Document":
+        text = read_text(path)
+        if not text.lstrip().startswith("{"):
+            return cls(path, text, parse_toml(text, path))
+        try:
+            return cls(path, text, json.loads(text))
+        except (ValueError, RecursionError) as error:
+            raise UsageError(f"{path} is not valid JSON: {error}", "Correct that line.") from None
+
+    @property
+    def folder(self) -> Path:
+        return Path(os.path.abspath(self.path.parent))
+
+    def where(self, *clues: str) -> str:
+        """The file, with the line of the first clue that stands in it as a string or a key."""
+        for clue in map(re.escape, clues):
+            found = re.search(rf"""(?m)^[^#\n]*["']{clue}["']|^[ \t]*{clue}[ \t]*=""", self.text)
+            if found:
+                return f"{self.path}, line {self.text.count(chr(10), 0, found.end()) + 1}"
+        return str(self.path)
+
+    def refuse(self, key: str, why: str, fix: str = "Remove it.") -> NoReturn:
+        raise UsageError(f"{self.where(key)}: {key} {why}.", fix)
+
+    def refuse_unknown(self, table: Mapping[str, Any], known: Collection[str]) -> None:
+        for key in table:
+            if key not in known:
+                self.refuse(
+                    key,
+                    "may change what is installed, and flinkenv cannot honour it",
+                    "Remove it, or pass a requirements.txt that the project's tool exports.",
+                )
 
 
 def merged(parts: Iterable[Inputs]) -> Inputs:
@@ -114,6 +188,7 @@ def requirement(text: str, where: str, *folders: Path) -> Inputs:
     named = re.fullmatch(r"[\w.-]+ *(\[[^\]]*\])? *@ *(.+)", wanted)
     location, extras = (named[2], named[1] or "") if named else _split_extras(wanted)
     if location.startswith("file:"):
+        _refuse_conda_build_folder(text, location, where)
         return _local(unquote(urlsplit(location).path), extras, marker, where, folders)
     if "://" in location:
         text = text if named else f"{_name_in(location, where)}{extras} @ {location}"
@@ -133,7 +208,43 @@ def requirement(text: str, where: str, *folders: Path) -> Inputs:
         raise UsageError(
             f"{where}: {text!r} is a version with no package.", f"Write NAME=={parsed.name}."
         )
-    return Inputs(requirements=(parsed,))
+    return Inputs(requirements=(parsed,), origins=((name_of(parsed), where),))
+
+
+def location_of(source: Mapping[str, Any]) -> str:
+    """The address or path in a table of uv's, Poetry's, PDM's, Pipenv's or pixi's."""
+    inside = f"#subdirectory={source['subdirectory']}" if source.get("subdirectory") else ""
+    if "git" in source:
+        keys = ("revision", "rev", "ref", "tag", "branch")
+        revision = next((f"@{source[key]}" for key in keys if source.get(key)), "")
+        url = re.sub(r"^(\w+@[\w.-]+):", r"ssh://\1/", source["git"].removeprefix("git+"))
+        return f"git+{url}{revision}{inside}"
+    if file := source.get("url") or source.get("file"):
+        return f"{file}{inside}" if "://" in file else os.path.join(".", file)
+    return os.path.join(".", source["path"]) if "path" in source else ""
+
+
+def host_in(address: str) -> str:
+    return host_of(os.path.expandvars(address)).partition("://")[2]
+
+
+def name_in_line(line: str) -> str:
+    return re.split(r"[^\w.-]", line.strip())[0]
+
+
+def line_of(name: str, extras: Iterable[str], wanted: str, marker: object = "") -> str:
+    """`wanted` is a range, or ` @ ` and an address."""
+    named = f"[{','.join(sorted(extras))}]" if extras else ""
+    return f"{name}{named}{wanted}" + (f" ; {marker}" if marker else "")
+
+
+def _refuse_conda_build_folder(text: str, location: str, where: str) -> None:
+    if _CONDA_BUILD_FOLDER.search(location) and not os.path.exists(urlsplit(location).path):
+        raise UsageError(
+            f"{where}: {text.partition('@')[0].strip()} names the folder in which conda built it. "
+            "`pip freeze` writes that in a conda environment, in place of the version.",
+            "Write the file again there with `pip list --format=freeze`.",
+        )
 
 
 def _split_extras(text: str) -> tuple[str, str]:

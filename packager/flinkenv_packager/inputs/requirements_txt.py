@@ -5,6 +5,9 @@ import shlex
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from packaging.utils import canonicalize_name
 
 from flinkenv_matrix.errors import UsageError
 from flinkenv_matrix.redact import hosts_only
@@ -16,7 +19,7 @@ _SHORT = {"r": "requirement", "c": "constraint", "e": "editable", "i": "index-ur
 _SHORT["f"] = "find-links"
 _OPTION = re.compile(r"(?:--([\w-]+)[=\s]?|-(\w))\s*(.*)")
 # These only tell pip to do what flinkenv does anyway.
-_NEEDLESS = ("prefer-binary", "require-hashes", "use-feature", "no-cache-dir", "pre")
+_NEEDLESS = ("prefer-binary", "use-feature", "no-cache-dir")
 
 Seen = set[tuple[Path, str]]
 
@@ -25,7 +28,18 @@ def read(path: Path) -> Inputs:
     return parse(model.read_text(path).splitlines(), path)
 
 
+def as_constraints(name: str, where: str) -> Inputs:
+    return _nested(Path(_as_path(name)), "constraint", where, 0, set())
+
+
 def parse(lines: Iterable[str], path: Path, depth: int = 0, seen: Seen | None = None) -> Inputs:
+    return parse_numbered(enumerate(lines, 1), path, depth, seen)
+
+
+def parse_numbered(
+    lines: Iterable[tuple[int, str]], path: Path, depth: int = 0, seen: Seen | None = None
+) -> Inputs:
+    """For lines that stand in another kind of file, each with its number there."""
     seen = {(path.resolve(), "requirement")} if seen is None else seen
     parts = []
     for number, line in _logical(lines):
@@ -39,14 +53,15 @@ def parse(lines: Iterable[str], path: Path, depth: int = 0, seen: Seen | None = 
     return model.merged(parts)
 
 
-def _logical(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
-    pending: list[str] = []
-    for number, line in enumerate([*lines, ""], 1):
+def _logical(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str]]:
+    """With continued lines joined, under the number of the first."""
+    pending: list[tuple[int, str]] = []
+    for number, line in [*lines, (0, "")]:
         line = re.split(r"(?:^|\s)#", line.replace("\u00a0", " "), maxsplit=1)[0].rstrip()
-        pending.append(line.removesuffix("\\"))
+        pending.append((number, line.removesuffix("\\")))
         if not line.endswith("\\"):
-            if whole := "".join(pending).strip():
-                yield number - len(pending) + 1, whole
+            if whole := "".join(text for _, text in pending).strip():
+                yield pending[0][0], whole
             pending = []
 
 
@@ -77,7 +92,7 @@ def _option(line: str, where: str, folder: Path, depth: int, seen: Seen) -> Inpu
     value = value.strip().strip("\"'")
     match name:
         case "requirement" | "constraint" if value:
-            return _nested(folder / model.with_variables(value), name, where, depth, seen)
+            return _nested(folder / _as_path(model.with_variables(value)), name, where, depth, seen)
         case "editable" if value:
             value = model.with_variables(value)
             return model.requirement(value if "/" in value else f"./{value}", where, Path(), folder)
@@ -90,14 +105,28 @@ def _option(line: str, where: str, folder: Path, depth: int, seen: Seen) -> Inpu
             return Inputs(indexes=(Index(name),))
         case "only-binary" if value:
             return Inputs(options=tuple(f"--{name} {shlex.quote(v)}" for v in value.split(",")))
-        case "no-binary":
-            return Inputs(notes=(f"{where}: ignoring --no-binary, as only wheels are portable.",))
+        case "no-binary" if ":all:" in value:
+            raise UsageError(
+                f"{where}: --no-binary :all: would compile Flink, Beam and pyarrow.",
+                "Name the packages that must be compiled.",
+            )
+        case "no-binary" if value:
+            names = [canonicalize_name(v) for v in value.split(",") if v != ":none:"]
+            return Inputs(source_only=tuple(names))
+        case "pre":
+            return Inputs(uv_settings=({"prerelease": "allow"},))
+        case "require-hashes":
+            return Inputs(hashes_required_by=(where,))
         case _ if name in _NEEDLESS:
             return Inputs()
     raise UsageError(
         f"{where}: {hosts_only(line)[:200]!r} is not an option of requirements files.",
         "Correct it, or remove it.",
     )
+
+
+def _as_path(value: str) -> str:
+    return unquote(urlsplit(value).path) if value.startswith("file:") else value
 
 
 def _nested(path: Path, role: str, where: str, depth: int, seen: Seen) -> Inputs:
