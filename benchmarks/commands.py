@@ -68,6 +68,9 @@ def with_requirements(work: Path, scale: int) -> Iterator[Row]:
             wheel.writestr(f"{info}/RECORD", "")
     (work / "r.txt").write_text("\n".join(["--find-links wheels", *names]))
     yield from building("-r r.txt", "requirement_files='r.txt'")
+    yield "lock", f"lock {TARGET} -r r.txt -o env.zip.lock.json", ""
+    check = "lock('env.zip.lock.json', check=True)"
+    yield "lock --check", "lock --check -o env.zip.lock.json", check
     yield "doctor r.txt", f"doctor r.txt {TARGET}", f"doctor('r.txt', {API_TARGET})"
 
 

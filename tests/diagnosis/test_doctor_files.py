@@ -26,9 +26,17 @@ def test_a_healthy_file_as_powershell_saves_it_has_no_finding():
     assert report["packages"]["pyarrow"] == "11.0.0"
 
 
-@pytest.mark.extended
-def test_a_flink_that_forgets_setuptools():
-    assert "adds setuptools<82 by itself" in errors("apache-flink==1.20.1")["pkg-resources-missing"]
+def test_a_flink_that_forgets_setuptools_fails_only_with_some_installers():
+    Path("requirements.txt").write_text("apache-flink==1.20.1")
+    (finding,) = flinkenv_json("doctor", ".")["findings"]
+    assert (finding["id"], finding["severity"]) == ("pkg-resources-missing", "warning")
+    assert "made by uv" in finding["cause"]
+    assert "adds setuptools<82 by itself" in finding["fix"]
+    assert "pkg-resources-missing" in errors("apache-flink==1.20.1\nsetuptools>=82")
+
+
+def test_torch_is_told_before_it_is_fetched():
+    assert "--torch cpu" in errors("apache-flink==1.20.5\ntorch")["environment-too-large"]
 
 
 def test_old_pandas_gets_a_numpy_bound():

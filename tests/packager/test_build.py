@@ -1,5 +1,6 @@
 """Whole builds, through the CLI, of a project with private, local and compiled dependencies."""
 
+import contextlib
 import importlib.metadata
 import json
 import os
@@ -7,6 +8,7 @@ import re
 import shutil
 import socket
 import subprocess
+import tomllib
 import zipfile
 from pathlib import Path
 from types import SimpleNamespace
@@ -14,12 +16,13 @@ from types import SimpleNamespace
 import pytest
 from cyclonedx.schema import SchemaVersion
 from cyclonedx.validation.json import JsonStrictValidator
+from packaging.utils import canonicalize_name
 
-from flinkenv_matrix import cache, distributions
+from flinkenv_matrix import cache, conda, distributions
 from flinkenv_matrix.files import sha256_of, walk_files
 from flinkenv_matrix.releases import newest_patches
 from flinkenv_matrix.resolver import JARS
-from flinkenv_packager import inputs, lock, planning
+from flinkenv_packager import inputs, lock, replanning
 from packager.samples import (
     CASES,
     READ_PICKLED_TYPE,
@@ -115,6 +118,50 @@ def test_the_bill_of_materials_meets_cyclonedxs_schema(project):
     assert schema.validate_str(text.replace("SHA-256", "SHA256")) is not None
 
 
+def test_the_bill_lists_exactly_what_is_shipped_with_licences_and_hashes(project, unpacked):
+    components = json.loads((project.root / "sbom.json").read_text())["components"]
+    of_kind = {
+        kind: {c["name"]: c for c in components if c["purl"].startswith(f"pkg:{kind}/")}
+        for kind in ("pypi", "conda")
+    }
+    infos = {canonicalize_name(p.name.split("-")[0]): p for p in unpacked.glob(f"{SITE}*-info")}
+    assert of_kind["pypi"].keys() == infos.keys() - {JARS}
+    assert of_kind["conda"].keys() == set(os.listdir(unpacked / "share/licenses"))
+    assert of_kind["conda"].keys() >= {"openssl", "libffi", "libstdcxx", "ca-certificates"}
+    assert not of_kind["conda"].keys() & {"tk", "readline", "libnsl", "ld_impl_linux-64"}
+    unlicensed = {c["name"] for c in components if "NOASSERTION" in str(c["licenses"])}
+    assert unlicensed == {"speedup", "flinkenv-private"}
+
+    exported = tomllib.loads((project.root / "pylock.toml").read_text())["packages"]
+    for package in (p for p in exported if p["name"] not in (JARS, "speedup")):
+        files = package.get("wheels") or [package["sdist"]]
+        (stated,) = of_kind["pypi"][package["name"]]["hashes"]
+        if package["name"] != "flinkenv-private":  # Its index gives no hashes.
+            assert stated["content"] in [file["hashes"]["sha256"] for file in files]
+
+
+def test_licence_texts_ship_and_no_part_of_the_interpreter_is_under_the_plain_gpl(unpacked):
+    texts = {
+        "share/licenses/openssl/LICENSE.txt": "Apache License",
+        "share/licenses/libgcc/GPL-3.0.txt": "GNU GENERAL PUBLIC LICENSE",
+        "share/licenses/libgcc/RUNTIME.LIBRARY.EXCEPTION": "RUNTIME LIBRARY EXCEPTION",
+        f"{SITE}apache_beam-2.48.0.dist-info/licenses/Apache-2.0.txt": "Apache License",
+    }
+    assert [name for name, text in texts.items() if text not in (unpacked / name).read_text()] == []
+    assert not [*unpacked.glob("lib/libreadline*"), *unpacked.glob("lib/*/lib-dynload/readline*")]
+    python(unpacked, "import pdb, code, getpass, curses, uuid")
+
+
+def test_a_scanner_reads_the_bill(project):
+    scanner = conda.install(conda.solve(["osv-scanner"])).path / "bin/osv-scanner"
+    shutil.copy(project.root / "sbom.json", "env.cdx.json")
+    # With no database of vulnerabilities, which only the internet has.
+    command = [scanner, "scan", "source", "-L", "env.cdx.json", "--offline", "--all-packages"]
+    done = subprocess.run([*command, "--format=json"], capture_output=True, text=True)
+    read = {p["package"]["name"] for r in json.loads(done.stdout)["results"] for p in r["packages"]}
+    assert read >= project.built["packages"].keys() - {JARS}
+
+
 def test_no_credential_and_no_build_path_gets_out(project, unpacked):
     assert PASSWORD not in project.log
     private = [PASSWORD, str(project.root.parent), str(cache.cache_dir())]
@@ -125,7 +172,7 @@ def test_no_credential_and_no_build_path_gets_out(project, unpacked):
 
 
 def test_all_of_the_plain_installation_is_there_but_jars_and_generated_c(project, unpacked):
-    plan = planning.replan(lock.load(project.root / "env.zip.lock.json"), inputs.read())
+    plan = replanning.replan(lock.load(project.root / "env.zip.lock.json"), inputs.read())
     pins = [pin for pin in plan.pins if pin.name != JARS]
     plain = distributions.merge(distributions.fetch_all(pins, plan.python))
     gone = [name for name in plain if not (unpacked / name.replace("site/", SITE, 1)).exists()]
@@ -243,12 +290,17 @@ def test_flinks_worker_is_recognised_and_still_collects_a_udfs_garbage(project, 
     assert "frozen=True collected=True" in done.stdout + done.stderr
 
 
-def test_the_lock_rebuilds_offline_and_prints_how_to_use_it(project, tmp_path):
+@contextlib.contextmanager
+def offline():
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         proxy = "http://{}:{}".format(*deaf.getsockname())
         names = ["http_proxy", "https_proxy", "all_proxy"]
-        env = {n: proxy for name in names for n in (name, name.upper())} | {"NO_PROXY": ""}
+        yield {n: proxy for name in names for n in (name, name.upper())} | {"NO_PROXY": ""}
+
+
+def test_the_lock_rebuilds_offline_and_prints_how_to_use_it(project, tmp_path):
+    with offline() as env:
         locked = project.root / "env.zip.lock.json"
         done = flinkenv("build", "--lock", locked, "--no-verify", "-o", "again.zip", env=env)
     assert sha256_of("again.zip") == project.built["sha256"]
@@ -256,7 +308,7 @@ def test_the_lock_rebuilds_offline_and_prints_how_to_use_it(project, tmp_path):
         assert text in done.stdout
 
 
-def test_the_same_lock_gives_the_same_bytes_anywhere(project, tmp_path):
+def test_the_same_lock_gives_the_same_bytes_anywhere_and_its_cache_can_move(project, tmp_path):
     moved = shutil.copytree(project.root, tmp_path / "moved", copy_function=shutil.copyfile)
     again = flinkenv_json(
         *("build", "--lock", "env.zip.lock.json", "-r", "requirements.txt", "--no-verify"),
@@ -265,7 +317,13 @@ def test_the_same_lock_gives_the_same_bytes_anywhere(project, tmp_path):
         umask=0o077,
         env={"FLINKENV_CACHE_DIR": str(tmp_path / "冷 cache"), "TZ": "Asia/Tokyo", "LC_ALL": "C"},
     )
+    restored = shutil.copytree(tmp_path / "冷 cache", tmp_path / "restored", symlinks=True)
     shutil.rmtree(tmp_path / "冷 cache")
+    with offline() as env:
+        rebuild = ["build", "--lock", "env.zip.lock.json", "--no-verify", "-o", "third.zip"]
+        third = flinkenv_json(*rebuild, cwd=moved, env=env | {"FLINKENV_CACHE_DIR": str(restored)})
+    shutil.rmtree(restored)
+    assert third["sha256"] == again["sha256"]
     crcs = [
         {(member.filename, member.CRC) for member in zipfile.ZipFile(path).infolist()}
         for path in (project.root / "env.zip", moved / "other.zip")
@@ -277,7 +335,7 @@ def test_the_same_lock_gives_the_same_bytes_anywhere(project, tmp_path):
 def test_a_lock_that_no_longer_fits_is_refused(project):
     locked = ["build", "--lock", project.root / "env.zip.lock.json", "-o", "env.zip"]
     assert "tenacity" in flinkenv(*locked, "tenacity", expect=1).stderr
-    assert "--flink 1.20.5" in flinkenv(*locked, "--flink", "2.3", expect=1).stderr
+    assert "--flink: 1.20.5 -> 2.3" in flinkenv(*locked, "--flink", "2.3", expect=1).stderr
 
 
 def test_an_artifact_that_fails_verification_replaces_nothing(tmp_path):

@@ -158,6 +158,7 @@ def test_no_break_spaces_from_a_web_page_are_spaces(name):
     assert inputs.read([pasted]).requirements == inputs.read([CASES / name]).requirements != ()
 
 
+@pytest.mark.flink
 def test_conda_environment():
     found = inputs.read([CASES / "environment.yml"])
     expected = ["numpy<2,>=1.23", "pyarrow==11.0.0.*", "apache-flink==1.19.3"]
@@ -175,6 +176,7 @@ def test_conda_environment():
         ("pytorch", "torch"),
     ],
 )
+@pytest.mark.flink
 def test_condas_ranges(spec, expected):
     assert texts(read("e.yaml", f"dependencies:\n- {spec}").requirements) == [expected]
 

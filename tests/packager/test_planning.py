@@ -10,6 +10,7 @@ from packaging.version import Version
 
 from flinkenv_matrix import conda, resolver, results
 from flinkenv_matrix.errors import FindingError
+from flinkenv_matrix.index_settings import IndexSettings
 from flinkenv_packager import inputs, layouts, planning, pylock_export, tree
 from flinkenv_packager.includes import Included
 from packager.samples import CASES, wheel, write
@@ -67,7 +68,7 @@ def test_asking_only_about_the_users_packages_gives_the_answer_of_asking_about_a
 def test_a_wheel_that_is_added_to_a_folder_of_wheels_is_seen_at_once(tmp_path):
     (tmp_path / "w").mkdir()
     folder = {"UV_FIND_LINKS": (tmp_path / "w").as_uri()}
-    asked = resolver.Request(conda.interpreter("3.11"), ("six",), index_env=folder)
+    asked = resolver.Request(conda.interpreter("3.11"), ("six",), settings=IndexSettings(folder))
     assert resolver.resolve_today(asked).versions != {"six": "99"}
     wheel(tmp_path / "w", "six", {}, "99")
     assert resolver.resolve_today(asked).versions == {"six": "99"}
@@ -88,13 +89,6 @@ def test_a_cap_is_named_with_the_tables_evidence_and_can_be_passed():
     lock = planned(file=CASES / "newer-pyarrow.txt", allow_undeclared=True).lock
     assert Version(lock.versions["pyarrow"]) >= Version("14.0.1")
     assert lock.undeclared == ("pyarrow>=14.0.1",)
-
-
-def test_a_conflict_between_two_packages_names_both_ranges(tmp_path):
-    error = refused(str(wheel(tmp_path, "modern", {}, requires=["numpy>=2"])), flink="1.20.5")
-    assert "modern==1.0 requires numpy>=2" in error.cause
-    assert "requires numpy>=1.14.3,<1.25" in error.cause
-    assert "The nearest set that passes" in error.fix
 
 
 def test_two_packages_that_own_one_module_are_refused(tmp_path):

@@ -35,8 +35,7 @@ COMMANDS = {
     "pdm": [["pdm", "install", "--prod", "--no-self"]],
     "pipenv": [["pipenv", "install"]],
 }
-# PDM declares no bound on this dependency, and fails with its newest release.
-BOUNDS = {"pdm": ["hishel<1.2"]}
+RELEASES = {"poetry": "poetry", "pdm": "pdm[locked]", "pipenv": "pipenv"}
 COMPARED = ("toolz", "iniconfig", "mdurl", "flinkenv")
 
 
@@ -46,17 +45,7 @@ def installed_tool(name):
             [UV, "venv", "-q", "--relocatable", "-p", sys.executable, folder], check=True
         )
         subprocess.run(
-            [
-                UV,
-                "pip",
-                "install",
-                "-q",
-                "--compile-bytecode",
-                "-p",
-                folder,
-                name,
-                *BOUNDS.get(name, ()),
-            ],
+            [UV, "pip", "install", "-q", "--compile-bytecode", "-p", folder, RELEASES[name]],
             check=True,
         )
 

@@ -8,7 +8,7 @@ from flinkenv_matrix.conda import DEFAULT_GLIBC
 from flinkenv_matrix.errors import FindingError, FlinkenvError, UsageError
 from flinkenv_matrix.markers import applies
 from flinkenv_matrix.resolver import JARS, Request, Resolution
-from flinkenv_packager import inputs, lock, planning
+from flinkenv_packager import inputs, lock, planning, staleness
 from flinkenv_packager.doctor import packages
 from flinkenv_packager.doctor.report import Finding, Report, Target
 from flinkenv_packager.inputs.model import Inputs
@@ -63,11 +63,13 @@ def _as_it_stands(given: Inputs, plan: Plan) -> Resolution:
         for local, wheel in zip(given.locals, plan.wheels, strict=True)
         if wheel.pin.name in plan.lock.versions
     ]
+    locked = staleness.locked_for(given.locked, plan.python.version)
     request = Request(
         plan.python,
         (f"apache-flink=={plan.lock.flink}", *wanted, *given.options),
         constraints=tuple(map(str, given.constraints)),
         overrides=plan.lock.undeclared,
+        preferred={name: pin.version for name, pin in locked.items()},
         settings=plan.settings,
     )
     return resolver.resolve(request)

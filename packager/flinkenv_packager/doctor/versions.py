@@ -11,7 +11,7 @@ from flinkenv_matrix import advice, faults
 from flinkenv_matrix.cells import Cell
 from flinkenv_matrix.errors import UsageError
 from flinkenv_matrix.matching import result_for
-from flinkenv_matrix.releases import Release, is_version_of, minor_of, release
+from flinkenv_matrix.releases import Release, is_version_of, minor_of, numbers, release
 from flinkenv_matrix.results import AXIS_PACKAGES, Result, preference
 from flinkenv_matrix.views.status import status_of
 from flinkenv_matrix.wishes import Wish
@@ -40,7 +40,21 @@ def judged(report: Report, target: Target, results: Sequence[Result]) -> Report:
         if result and result.outcome == "fail":
             failed = Finding(result.fault or "fails-in-table", "error", result.cause, result.fix)
             findings.append(replace(failed, evidence=advice.describe(result)))
+    if report.subject == "dependency file":
+        findings = [_by_installer(finding, versions) for finding in findings]
     return replace(report, findings=gravest_first(findings), verdict=verdict)
+
+
+def _by_installer(finding: Finding, versions: Mapping[str, str]) -> Finding:
+    """Before Python 3.12, the venv module puts an old setuptools into every environment."""
+    is_seeded = "setuptools" not in versions and numbers(versions["python"]) < (3, 12)
+    if not (is_seeded and finding.id == "pkg-resources-missing"):
+        return finding
+    where = (
+        "It runs where `python -m venv` supplied setuptools. It fails in an environment made by "
+        "uv, and wherever setuptools was upgraded."
+    )
+    return replace(finding, severity="warning", cause=f"{finding.cause} {where}")
 
 
 def release_of(version: str) -> Release | None:

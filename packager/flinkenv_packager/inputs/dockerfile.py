@@ -143,15 +143,20 @@ def _copy(text: str, stage: Stage, stages: dict[str, Stage], path: Path, where: 
     place = posixpath.normpath(posixpath.join(stage.folder, target))
     for pattern in sources:
         for found in _in_context(pattern, path):
+            is_into_folder = len(sources) > 1 or target.endswith(("/", "."))
+            if found.is_dir() or not is_into_folder:
+                stage.copied[place] = found
+            elif found.name in ("pyproject.toml", "setup.py"):
+                stage.copied[place] = found.parent
             if found.is_file():
                 stage.copied[posixpath.join(place, found.name)] = found
-            stage.copied[place] = found
 
 
 def _in_context(pattern: str, dockerfile: Path) -> list[Path]:
-    """The context is the Dockerfile's folder, or else the one above it or the working folder."""
+    """The context is the Dockerfile's folder, or else the working folder or one above."""
     pattern = posixpath.normpath(pattern.lstrip("/") or ".")
-    for context in (dockerfile.parent, Path(), dockerfile.parent / ".."):
+    own = dockerfile.parent
+    for context in (own, Path(), own / "..", own / "../.."):
         if found := [context] if pattern == "." else sorted(context.glob(pattern)):
             return found
     return []
