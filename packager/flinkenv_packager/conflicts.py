@@ -109,8 +109,8 @@ class Conflict:
             ways.append(
                 f"If {lock_file} is older than the project, lock it again with its own tool."
             )
-        for loosened in [*([wanted] for wanted in culprits), culprits]:
-            if pins := self._nearest_fit(loosened):
+        for wanted in culprits:
+            if pins := self._nearest_fit([wanted]):
                 ways.append(f"Change it to {' and '.join(pins)}, or run: `{self._command(pins)}`")
                 break
         if tested.failing:
@@ -137,7 +137,7 @@ class Conflict:
         return ""
 
     def _nearest_fit(self, loosened: Sequence[Requirement]) -> list[str]:
-        """Pins that resolve in place of these lines."""
+        """Pins that resolve in place of these lines, and of any others that must give way too."""
         if any(wanted.url for wanted in loosened):
             return []
         free = {name_of(r): f"{name_of(r)}[{','.join(sorted(r.extras))}]" for r in loosened}
@@ -153,8 +153,10 @@ class Conflict:
         )
         try:
             found = self.solver.solve(request)
-        except ConflictError:
-            return []
+        except ConflictError as next_one:  # uv tells one conflict at a time.
+            others_too = replace(self, error=next_one)._culprits()
+            more = [wanted for wanted in others_too if name_of(wanted) not in free]
+            return self._nearest_fit([*loosened, *more]) if more else []
         if found.unrepaired or not all(found.versions.get(name) for name in free):
             return []
         return [f"{line}=={found.versions[name]}" for name, line in free.items()]

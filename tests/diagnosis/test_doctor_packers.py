@@ -58,7 +58,7 @@ def test_conda_packs_output_works_but_for_tls_and_pickles(prefix, tools, tmp_pat
     packers.run_tool(tools, "conda-pack", "-p", prefix, "-o", "env.tar.gz", "--compress-level=1")
     report = flinkenv_json("doctor", "env.tar.gz", "--flink", "1.20.5")
     assert [f["id"] for f in report["findings"]] == ["pyarrow-runs-pickles", "no-ca-certificates"]
-    assert "TLS will fail" in report["findings"][0]["cause"]
+    assert "TLS will fail" in report["findings"][1]["cause"]
     assert (report["python"], report["interpreter"]) == ("3.11", "bin/python")
     assert [path.name for path in tmp_path.iterdir()] == ["env.tar.gz"]
 

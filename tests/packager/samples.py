@@ -19,11 +19,12 @@ facts = {"ARROW:extension:name": "arrow.py_extension_type"}
 facts["ARROW:extension:metadata"] = "cos\\nmkdir\\n(Vran\\ntR."
 pq.write_table(pa.table([[1]], pa.schema([pa.field("n", pa.int64(), metadata=facts)])), "data")
 """
-READ_PICKLED_TYPE = """import pyarrow.parquet
+READ_PICKLED_TYPE = """import os, pyarrow.parquet
 try:
     pyarrow.parquet.read_table("data")
 except Exception as error:
-    print(error)
+    print(error, flush=True)
+os._exit(0)  # An old pyarrow may abort while its threads end.
 """
 
 

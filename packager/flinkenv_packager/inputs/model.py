@@ -105,7 +105,9 @@ class Document:
     def where(self, *clues: str) -> str:
         """The file, with the line of the first clue that stands in it as a string or a key."""
         for clue in map(re.escape, clues):
-            found = re.search(rf"""(?m)^[^#\n]*["']{clue}["']|^[ \t]*{clue}[ \t]*=""", self.text)
+            found = re.search(
+                rf"""(?m)^[^#\n]*["']{clue}["']|(^|[{{,])[ \t]*{clue}[ \t]*=""", self.text
+            )
             if found:
                 return f"{self.path}, line {self.text.count(chr(10), 0, found.end()) + 1}"
         return str(self.path)
