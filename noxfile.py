@@ -20,7 +20,7 @@ def tests(session: nox.Session) -> None:
     """Lint, then the tests, real Flink jobs among them. Arguments go to pytest."""
     if not session.posargs:
         lint(session)
-    python(session, "-m", "pytest", *session.posargs)
+    python(session, "-m", "pytest", "--numprocesses=2", "--dist=loadgroup", *session.posargs)
 
 
 @task
@@ -42,7 +42,7 @@ def matrix(session: nox.Session) -> None:
 @task
 def publish(session: nox.Session) -> None:
     """Merge the given folders into results/, and rewrite everything that is derived from it."""
-    from flinkenv_matrix.publish import update_checkout
+    from flinkenv_matrix.upkeep.publish import update_checkout
 
     if session.posargs:
         python(session, "-m", "flinkenv", "merge", *session.posargs, "--into=results")
@@ -52,7 +52,7 @@ def publish(session: nox.Session) -> None:
 @task
 def site(session: nox.Session) -> None:
     """Write the page, its JSON and CSV, and the constraints files to site/."""
-    from flinkenv_matrix.publish import write_site
+    from flinkenv_matrix.upkeep.publish import write_site
 
     write_site(ROOT / "site")
 
@@ -60,23 +60,23 @@ def site(session: nox.Session) -> None:
 @task
 def picture(session: nox.Session) -> None:
     """Retake the README's picture of the page."""
-    python(session, "tests/views/chromium.py")
+    python(session, "tests/samples/chromium.py")
 
 
 @task
 def images(session: nox.Session) -> None:
     """Make the stand-in Docker images that the tests run on. Needs root and debootstrap."""
-    python(session, "tests/cluster/stand_ins.py")
+    python(session, "tests/samples/stand_ins.py")
 
 
 @task
 def discover(session: nox.Session) -> None:
     """Add new releases of Flink, pandas and pyarrow to the matrix's data."""
-    from flinkenv_matrix import discovery
+    from flinkenv_matrix.upkeep import discovery
 
     discovery.refresh()
     # In a new process, since this one has read the old releases.
-    python(session, "-c", "from flinkenv_matrix import discovery; discovery.refresh_caps()")
+    python(session, "-c", "from flinkenv_matrix.upkeep import discovery; discovery.refresh_caps()")
 
 
 @task

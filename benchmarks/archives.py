@@ -22,11 +22,12 @@ from pathlib import Path
 from timing import Cost, measure
 from uv import find_uv_bin
 
-from flinkenv_matrix import process
-from flinkenv_matrix.releases import release
-from flinkenv_matrix.resources import SMOKE_JOB
-from flinkenv_packager import cluster, knowledge
-from flinkenv_packager.standalone import standalone
+from flinkenv_core.facts.releases import release
+from flinkenv_core.system import process
+from flinkenv_core.system.resources import SMOKE_JOB
+from flinkenv_packager import knowledge
+from flinkenv_packager.cluster import jobs
+from flinkenv_packager.cluster.standalone import standalone
 
 PYTHON = "3.11"
 CASES = {
@@ -137,9 +138,7 @@ def submit(bench: Bench, flink: str, outputs: list[str], repeats: int) -> dict[s
             arguments = ["-pyarch", f"{running.place(bench.work / output)}#env"]
             arguments += ["-pyexec", "env/bin/python", "-pyclientexec", "env/bin/python"]
             os.sync()  # Or this run would pay for writing out the last one's files.
-            done = cluster.run(
-                running, cluster.Submission([*arguments, "-py", running.place(job)]), 900
-            )
+            done = jobs.run(running, jobs.Submission([*arguments, "-py", running.place(job)]), 900)
             if not done.ok:
                 sys.exit(done.client.output)
             return done.seconds

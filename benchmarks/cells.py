@@ -12,16 +12,19 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
-from flinkenv_matrix import cache, cell_pins, cells, conda, loopback, process, smoke_report
-from flinkenv_matrix.cells import Cell
-from flinkenv_matrix.parallel import parallel_map
-from flinkenv_matrix.resources import SMOKE_JOB
+from flinkenv_core.flink import loopback, smoke_report
+from flinkenv_core.install import conda
+from flinkenv_core.system import cache, process
+from flinkenv_core.system.parallel import parallel_map
+from flinkenv_core.system.resources import SMOKE_JOB
+from flinkenv_matrix.model.cell import Cell, cross
+from flinkenv_matrix.run import choose_pins
 
 JOBS = 2
 FLINK, PYTHON, JAVA = "1.20.5", "3.11", "17"
 PANDAS = ("1.5.3", "2.0.3", "2.1.4", "2.2.3")
 PYARROW = ("11.0.0", "14.0.2", "20.0.0")
-GRID = cells.cross([FLINK], [PYTHON], PANDAS, PYARROW, java=[JAVA])
+GRID = cross([FLINK], [PYTHON], PANDAS, PYARROW, java=[JAVA])
 ROOT = Path(__file__).resolve().parents[1]
 
 
@@ -40,7 +43,7 @@ class PlainWays:
         self.python, self.jdk = conda.interpreter(PYTHON), conda.jdk(JAVA)
         self.uv = (find_uv_bin(), "--quiet", f"--cache-dir={work / 'uv'}")
         for cell in GRID:
-            pins = cell_pins.choose(cell, self.python).pins
+            pins = choose_pins.choose(cell, self.python).pins
             self.lock(cell).write_text("".join(f"{pin.name}=={pin.version}\n" for pin in pins))
 
     def lock(self, cell: Cell) -> Path:

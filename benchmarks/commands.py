@@ -20,7 +20,7 @@ from pathlib import Path
 
 from timing import measure
 
-from flinkenv_matrix import results
+from flinkenv_matrix.model import store
 
 ROOT = Path(__file__).resolve().parents[1]
 TARGET, API_TARGET = "--flink 1.20 --python 3.11", "flink='1.20', python='3.11'"
@@ -38,9 +38,9 @@ def with_results(work: Path, scale: int) -> Iterator[Row]:
     copies = (
         replace(r, flink=f"{r.flink.rpartition('.')[0]}.{copy}{r.flink.rpartition('.')[2]}")
         for copy in itertools.count(1)
-        for r in results.published()
+        for r in store.published()
     )
-    results.save(work / "r", itertools.islice(copies, 1 if scale == 1 else 10_000))
+    store.save(work / "r", itertools.islice(copies, 1 if scale == 1 else 10_000))
     own = "own_results='r'"
     recommend = f"recommend('1.20', 'pyarrow>=14', {own})"
     yield "recommend", "recommend --flink 1.20 pyarrow>=14 --results r", recommend

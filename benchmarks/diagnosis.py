@@ -11,7 +11,7 @@ from pathlib import Path
 from isal import igzip
 from timing import Cost, measure
 
-LOGS = Path(__file__).parents[1] / "tests" / "diagnosis" / "logs"
+LOGS = Path(__file__).parents[1] / "tests" / "core" / "faults" / "logs"
 FLINKENV = (sys.executable, "-m", "flinkenv")
 SIZE = 10**9
 

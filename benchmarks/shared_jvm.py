@@ -12,11 +12,13 @@ from collections import Counter
 
 import psutil
 
-from flinkenv import output
-from flinkenv_matrix import cache, results
-from flinkenv_matrix.cells import Cell, cell_of
-from flinkenv_matrix.run_cell import Options
-from flinkenv_matrix.runner import Runner
+from flinkenv.cli import output
+from flinkenv_core.system import cache
+from flinkenv_matrix.model.cell import Cell, cell_of
+from flinkenv_matrix.model.result import Result
+from flinkenv_matrix.model.store import published
+from flinkenv_matrix.run.cell import Options
+from flinkenv_matrix.run.runner import Runner
 
 JOBS = 2
 FLINKS = ("1.13.6", "1.15.4", "1.18.1", "1.20.5", "2.3.0")
@@ -25,7 +27,7 @@ FLINKS = ("1.13.6", "1.15.4", "1.18.1", "1.20.5", "2.3.0")
 def mixed_cells(count: int, seed: int) -> list[Cell]:
     """For each Flink: passes, and failures both at import and inside the job."""
     shuffler = random.Random(seed)
-    table = [r for r in results.published() if r.flink in FLINKS and not r.plain]
+    table = [r for r in published() if r.flink in FLINKS and not r.plain]
     shuffler.shuffle(table)
     kinds: dict[tuple[str, str], list[Cell]] = {}
     for result in table:
@@ -39,7 +41,7 @@ def mixed_cells(count: int, seed: int) -> list[Cell]:
     return chosen[:count]
 
 
-def run(cells: list[Cell], options: Options) -> tuple[list[results.Result], int]:
+def run(cells: list[Cell], options: Options) -> tuple[list[Result], int]:
     """The results, and the peak resident bytes of this process and all below it."""
     peak, finished = 0, threading.Event()
 

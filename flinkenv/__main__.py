@@ -1,3 +1,3 @@
-from flinkenv.cli import main
+from flinkenv.cli.main import main
 
 main()

@@ -6,28 +6,31 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
-from flinkenv_matrix import advice, cells, log_reader, results, runner
-from flinkenv_matrix.advice import Advice
-from flinkenv_matrix.errors import (
+from flinkenv_core.arguments import StrPath
+from flinkenv_core.errors import (
     ConflictError,
     FindingError,
     FlinkenvError,
     MachineError,
     UsageError,
 )
-from flinkenv_matrix.log_reader import Explanation
-from flinkenv_matrix.releases import release
-from flinkenv_matrix.results import Result
-from flinkenv_matrix.run_cell import Options
-from flinkenv_packager import artifact as artifacts
-from flinkenv_packager import build as building
+from flinkenv_core.facts.releases import release
+from flinkenv_core.faults import logs
+from flinkenv_core.faults.logs import Explanation
+from flinkenv_matrix.advice.recommend import Advice, advise
+from flinkenv_matrix.model import cell, store
+from flinkenv_matrix.model.result import Result
+from flinkenv_matrix.run import runner
+from flinkenv_matrix.run.cell import Options
 from flinkenv_packager import doctor as doctoring
-from flinkenv_packager import locking, recipes
-from flinkenv_packager.build import Built
+from flinkenv_packager import recipes
+from flinkenv_packager.build import dispatch, lock_only
+from flinkenv_packager.build.flags import BuildFlags, LockFlags
+from flinkenv_packager.build.lock_only import Locked
+from flinkenv_packager.build.pipeline import Built
+from flinkenv_packager.docker import lookup
 from flinkenv_packager.doctor import Report
-from flinkenv_packager.flags import BuildFlags, LockFlags, StrPath
-from flinkenv_packager.locking import Locked
-from flinkenv_packager.verify import Verification, verify
+from flinkenv_packager.verify.verify import Verification, verify
 
 __all__ = [
     "Advice",
@@ -72,21 +75,21 @@ def _taking(
     return call
 
 
-build = _taking(BuildFlags, building.build)
-lock = _taking(LockFlags, locking.lock)
+build = _taking(BuildFlags, dispatch.build)
+lock = _taking(LockFlags, lock_only.lock)
 
 
 def table(own_results: StrPath | None = None) -> list[Result]:
     """Every published cell, with those in the folder `own_results` over them."""
-    return results.published(own=Path(own_results) if own_results else None)
+    return store.published(own=Path(own_results) if own_results else None)
 
 
 def recommend(
     flink: str, *requirements: str, python: str | None = None, own_results: StrPath | None = None
 ) -> Advice:
     """The best tested set that meets the requirements, or the nearest ones."""
-    known = results.published([release(flink).line], Path(own_results) if own_results else None)
-    return advice.advise(known, flink, python, requirements)
+    known = store.published([release(flink).line], Path(own_results) if own_results else None)
+    return advise(known, flink, python, requirements)
 
 
 def run_cells(
@@ -98,20 +101,20 @@ def run_cells(
     **axes: str | Sequence[str],
 ) -> list[Result]:
     """Runs each combination of `flink` and the `axes`: python, pandas, pyarrow, numpy, java."""
-    if unknown := axes.keys() - cells.AXES:
-        raise UsageError(f"There is no axis {min(unknown)!r}.", f"Use {', '.join(cells.AXES)}.")
+    if unknown := axes.keys() - cell.AXES:
+        raise UsageError(f"There is no axis {min(unknown)!r}.", f"Use {', '.join(cell.AXES)}.")
     given = {"flink": flink, **axes}
     listed: dict[str, Any] = {
         name: v if isinstance(v, list | tuple) else [v] for name, v in given.items()
     }
-    work = dict.fromkeys(cells.cross(**listed, plain=False), Options(suite))
+    work = dict.fromkeys(cell.cross(**listed, plain=False), Options(suite))
     with runner.Runner(Path(results_folder) if results_folder else None) as matrix:
         return matrix.run_all(work, jobs)
 
 
 def recipe(artifact: StrPath, target: recipes.Target, job: StrPath | None = None) -> str:
     """The command, manifest or snippet that deploys an artifact."""
-    return recipes.recipe(artifacts.read(str(artifact)), target, Path(job) if job else None)
+    return recipes.recipe(lookup.find_artifact(str(artifact)), target, Path(job) if job else None)
 
 
 def doctor(path: StrPath, *, flink: str = "", python: str = "", glibc: str = "") -> Report:
@@ -122,4 +125,4 @@ def doctor(path: StrPath, *, flink: str = "", python: str = "", glibc: str = "")
 def explain(log: StrPath) -> Explanation:
     """The root cause in a Flink or pip log."""
     with open(log, "rb") as stream:
-        return log_reader.explain(stream)
+        return logs.explain(stream)

@@ -23,13 +23,14 @@ from typing import TYPE_CHECKING
 
 import nox
 
-from flinkenv_matrix import cells, plan, settings
-from flinkenv_matrix.cells import Cell
-from flinkenv_matrix.errors import FlinkenvError
-from flinkenv_matrix.releases import minor_of
+from flinkenv_core.errors import FlinkenvError
+from flinkenv_core.facts import settings
+from flinkenv_core.facts.versions import minor_of
+from flinkenv_matrix.model import plan
+from flinkenv_matrix.model.cell import AXES, Cell, cross
 
 if TYPE_CHECKING:
-    from flinkenv.session_host import Host
+    from flinkenv.cli.session_host import Host
 
 _HOST_VARIABLE = "FLINKENV_NOX_HOST"
 
@@ -41,7 +42,7 @@ def register() -> None:
     """A session for each cell of `[tool.flinkenv]`, which fails unless the cell passes."""
     try:
         configured = settings.load()
-        wanted = cells.cross(**{axis: getattr(configured, axis) for axis in cells.AXES})
+        wanted = cross(**{axis: getattr(configured, axis) for axis in AXES})
     except FlinkenvError as error:
         raise SystemExit(f"error: {error}") from None
     ask = _connect(configured, only_regressions=False)
@@ -85,7 +86,7 @@ def _connect(configured: settings.Settings, only_regressions: bool) -> Callable[
     started: list[Host] = []
 
     def ask(job: Job) -> Answer:
-        from flinkenv.session_host import Host  # `nox -l` and other sessions need none of it.
+        from flinkenv.cli.session_host import Host  # `nox -l` and other sessions need none of it.
 
         cell, suite, arguments = job
         try:

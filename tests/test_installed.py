@@ -12,8 +12,9 @@ from pathlib import Path
 import pytest
 from uv import find_uv_bin
 
-from flinkenv_matrix import conda, results
-from flinkenv_matrix.uv import settings_from_pip
+from flinkenv_core.install import conda
+from flinkenv_core.install.uv import settings_from_pip
+from flinkenv_matrix.model import store
 from support import ROOT
 
 pytestmark = pytest.mark.flink
@@ -42,7 +43,7 @@ def test_table_test_and_build_work_from_an_empty_folder(tmp_path, source):
     def flinkenv(*arguments):
         return json.loads(run(tmp_path / "venv/bin/flinkenv", *arguments, "--json", cwd=empty))
 
-    assert len(flinkenv("table")["cells"]) == len(results.published())
+    assert len(flinkenv("table")["cells"]) == len(store.published())
     assert [cell["outcome"] for cell in flinkenv("test", *AXES, "--results=r")["cells"]] == ["pass"]
     (empty / "requirements.txt").write_text("python-slugify\n")
     # The next test verifies from an installation.

@@ -11,8 +11,9 @@ from pathlib import Path
 
 import pytest
 
-from flinkenv_matrix import conda, distributions, results
-from flinkenv_matrix.resolver import Request, resolve_today
+from flinkenv_core.install import conda, distributions
+from flinkenv_core.install.resolver import Request, resolve_today
+from flinkenv_matrix.model import store
 from support import flinkenv, flinkenv_json
 
 pytestmark = pytest.mark.flink
@@ -47,7 +48,7 @@ def test_a_broken_index_is_an_error_and_its_password_is_never_shown(tmp_path, st
         done = flinkenv("-v", "test", *AXES, "--results", "r", "--json", env=env, expect=3)
     assert '"outcome": "error"' in done.stdout
     assert "hunter2" not in done.stdout + done.stderr
-    assert results.load(tmp_path / "r") == []
+    assert store.load(tmp_path / "r") == []
 
 
 @pytest.mark.parametrize("status", ["nothing", 429, 500])
@@ -107,7 +108,7 @@ def test_a_full_cache_disk_is_an_error(tmp_path, size):
         env = {"FLINKENV_CACHE_DIR": str(disk)}
         flinkenv("test", *AXES, "--results", "r", env=env, expect=3)
         flinkenv("build", *AXES, "-o", "env.zip", env=env, expect=3)
-    assert results.load(tmp_path / "r") == []
+    assert store.load(tmp_path / "r") == []
     assert sorted(os.listdir()) == ["disk", "r"]
 
 

@@ -9,7 +9,7 @@ from signal import SIGINT, SIGKILL, SIGTERM
 
 import pytest
 
-from flinkenv_matrix import results
+from flinkenv_matrix.model.store import load
 from support import flinkenv_json, start, stop, wait_until
 
 pytestmark = pytest.mark.flink
@@ -68,7 +68,7 @@ def test_a_cold_cache_survives_being_stopped_ever_later(tmp_path, command):
         except subprocess.TimeoutExpired:
             stop(tool, number)
         if command == "test" and Path("r").exists():
-            assert {result.outcome for result in results.load(Path("r"))} <= {"pass"}
+            assert {result.outcome for result in load(Path("r"))} <= {"pass"}
 
     assert (tool.returncode, stops > 3) == (0, True)
     if command == "build":

@@ -19,7 +19,9 @@ jobs:
       - uses: actions/upload-artifact@v4
         with:
           name: data
-          path: matrix/flinkenv_matrix/data/*.toml
+          path: |
+            core/flinkenv_core/facts/releases.toml
+            matrix/flinkenv_matrix/model/data/*.toml
 
   cells:
     needs: discover
@@ -36,7 +38,6 @@ jobs:
       - uses: actions/download-artifact@v4
         with:
           name: data
-          path: matrix/flinkenv_matrix/data
       # results/ holds the published cells, so only new and changed ones run.
       - run: ./noxw -s matrix -- --shard ${{ matrix.shard }}/${{ strategy.job-total }}
       - name: Keep the files that this shard changed
@@ -66,14 +67,13 @@ jobs:
       - uses: actions/download-artifact@v4
         with:
           name: data
-          path: matrix/flinkenv_matrix/data
       - uses: actions/download-artifact@v4
         with:
           pattern: shard-*
           path: ${{ runner.temp }}/shards
       - run: ./noxw -s publish -- "$RUNNER_TEMP"/shards/*
       # They hold the new results against the fault table, the generated files and the page.
-      - run: ./noxw -s tests -- -m "not flink and not docker" tests/matrix tests/views tests/diagnosis tests/suite
+      - run: ./noxw -s tests -- -m "not flink and not docker" tests/core tests/matrix tests/cli
         env:
           CI: "true"
       - name: Refuse to withdraw a recommendation unattended

@@ -5,10 +5,10 @@ import io
 import json
 from typing import Any
 
-from flinkenv_matrix.advice import Neighbour
-from flinkenv_matrix.cells import AXES
-from flinkenv_matrix.results import SCHEMA
-from flinkenv_matrix.views.table import Table, Untested
+from flinkenv_matrix.advice.recommend import Neighbour
+from flinkenv_matrix.advice.selection import Table, Untested
+from flinkenv_matrix.model.cell import AXES
+from flinkenv_matrix.model.store import SCHEMA
 
 _COLUMNS = (*AXES, "outcome", "declared", "recommended", "plain", "cause", "fix", "suite", "date")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")

@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from flinkenv_matrix.releases import minor_of, numbers
-from flinkenv_matrix.results import Result, preference
-from flinkenv_matrix.views.status import BEST_FIRST, Status, status_of
+from flinkenv_core.facts.versions import numbers
+from flinkenv_matrix.model.ranking import best_first, by_target, series
+from flinkenv_matrix.model.result import Result
+from flinkenv_matrix.model.status import Status, status_of
 
 
 @dataclass(frozen=True)
@@ -55,29 +56,8 @@ class Grid:
         return hidden
 
 
-def series(package: str, version: str) -> str:
-    """The part of a version that a grid tells apart: 2.2 for pandas, 14 or 0.17 for pyarrow."""
-    major = version.partition(".")[0]
-    return major if package == "pyarrow" and major != "0" else minor_of(version)
-
-
-def by_target(results: Iterable[Result]) -> dict[tuple[str, str], list[Result]]:
-    """Results by Flink and Python, oldest first."""
-    groups: dict[tuple[str, str], list[Result]] = {}
-    for result in results:
-        groups.setdefault((result.flink, result.python_minor), []).append(result)
-    return dict(sorted(groups.items(), key=lambda item: [*map(numbers, item[0])]))
-
-
 def grids(results: Iterable[Result]) -> list[Grid]:
     return [_grid(*target, group) for target, group in by_target(results).items()]
-
-
-def best_first(results: Sequence[Result]) -> list[Result]:
-    if len(results) < 2:
-        return list(results)
-    newest_first = sorted(results, key=preference, reverse=True)
-    return sorted(newest_first, key=lambda r: (BEST_FIRST.index(status_of(r)), r.plain))
 
 
 def _grid(flink: str, python: str, results: list[Result]) -> Grid:

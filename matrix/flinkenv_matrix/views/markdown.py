@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from flinkenv_matrix.releases import newest_patches
-from flinkenv_matrix.results import Result
+from flinkenv_core.facts.releases import newest_patches
+from flinkenv_matrix.advice.selection import Table
+from flinkenv_matrix.model.result import Result
+from flinkenv_matrix.model.status import LEGEND, MIXED_LABEL, MIXED_SIGN, status_of
 from flinkenv_matrix.views import pins
 from flinkenv_matrix.views.grid import Grid, grids
-from flinkenv_matrix.views.status import LEGEND, MIXED_LABEL, MIXED_SIGN, status_of
-from flinkenv_matrix.views.table import Table
 
 # Emphasis, links, HTML, entities, formulas, table borders, and what GitHub links by itself.
 _MARKUP = re.compile(r"[\\`*_~\[\]<>&|$@#]|:(?=//)|(?<=www)\.", re.IGNORECASE)

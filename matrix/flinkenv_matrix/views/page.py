@@ -9,14 +9,17 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
-from flinkenv_matrix import caps, catalogue
-from flinkenv_matrix.cells import cell_of
-from flinkenv_matrix.releases import newest_patches, numbers
-from flinkenv_matrix.results import Result
+from flinkenv_core.facts.releases import newest_patches
+from flinkenv_core.facts.versions import numbers
+from flinkenv_matrix.advice import caps
+from flinkenv_matrix.advice.selection import Table
+from flinkenv_matrix.model import catalogue
+from flinkenv_matrix.model.cell import cell_of
+from flinkenv_matrix.model.ranking import best_first, series
+from flinkenv_matrix.model.result import Result
+from flinkenv_matrix.model.status import LEGEND, MIXED_LABEL, MIXED_SIGN, status_of
 from flinkenv_matrix.views import pins
-from flinkenv_matrix.views.grid import Grid, best_first, grids, series
-from flinkenv_matrix.views.status import LEGEND, MIXED_LABEL, MIXED_SIGN, status_of
-from flinkenv_matrix.views.table import Table
+from flinkenv_matrix.views.grid import Grid, grids
 
 _FILES = Path(__file__).with_name("page_files")
 _SCRIPTS = ("parts.js", "detail.js", "versions.js", "summaries.js", "main.js")

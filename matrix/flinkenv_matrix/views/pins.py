@@ -4,17 +4,11 @@ import re
 import shlex
 from collections.abc import Iterable
 
-from flinkenv_matrix import pickles
-from flinkenv_matrix.errors import UsageError
-from flinkenv_matrix.results import AXIS_PACKAGES, Result, recommended
-from flinkenv_matrix.views.grid import by_target
+from flinkenv_core.errors import UsageError
+from flinkenv_core.facts import pickles
+from flinkenv_matrix.model.result import AXIS_PACKAGES, Result
 
 _PIN = re.compile(r"[A-Za-z0-9][\w.-]*==\d[\w.!+]*", re.ASCII)
-
-
-def all_recommended(results: Iterable[Result]) -> list[Result]:
-    found = (recommended(group, *target) for target, group in by_target(results).items())
-    return [result for result in found if result]
 
 
 def file_name(result: Result) -> str:

@@ -9,11 +9,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from flinkenv_matrix import blame, machine, process
-from flinkenv_matrix.errors import FindingError
-from flinkenv_matrix.probes.full.verdicts import MARK
-from flinkenv_matrix.redact import without_credentials
-from flinkenv_matrix.suite import RUN_MODULE
+from flinkenv_core.errors import FindingError
+from flinkenv_core.faults import blame
+from flinkenv_core.probes.full.verdicts import MARK
+from flinkenv_core.system import limits, process
+from flinkenv_core.system.redact import without_credentials
+from flinkenv_matrix.run.full_suite import RUN_MODULE
 from flinkenv_packager.bench import workload
 from flinkenv_packager.bench.targets import Target
 from flinkenv_packager.bench.workload import FORMS, Case
@@ -114,7 +115,7 @@ def _launch(target: Target, cases: Sequence[Case]) -> Iterator[Sample]:
     ]
     (target.work / "jobs.json").write_text(json.dumps(jobs))
     command: process.Command = [target.executable, RUN_MODULE, "bench", "jobs.json"]
-    kills_before = machine.out_of_memory_kills()
+    kills_before = limits.out_of_memory_kills()
     with process.spawn(
         command, stdout=subprocess.PIPE, env=target.variables, cwd=target.work
     ) as script:
@@ -131,7 +132,7 @@ def _launch(target: Target, cases: Sequence[Case]) -> Iterator[Sample]:
                 if not left:
                     return
         output = without_credentials("".join(others))
-        memory_ran_out = machine.out_of_memory_kills() > kills_before
+        memory_ran_out = limits.out_of_memory_kills() > kills_before
         done = process.Finished(script.wait(), output, memory_ran_out=memory_ran_out)
         cause = blame.cause_of(done, {**target.packages, **target.versions})
         if not ready:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from flinkenv_matrix.errors import UsageError
+from flinkenv_core.errors import UsageError
 from flinkenv_packager.bench import measure, sweep
 from flinkenv_packager.bench.measure import Run
 from flinkenv_packager.bench.targets import Target

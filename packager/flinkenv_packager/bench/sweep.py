@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from flinkenv_matrix.errors import UsageError
+from flinkenv_core.errors import UsageError
 from flinkenv_packager.bench.measure import Run
 from flinkenv_packager.bench.workload import DEFAULT_ROWS, MAX_ROWS, Case
 

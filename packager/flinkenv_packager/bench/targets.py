@@ -7,15 +7,19 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from flinkenv_matrix import cache, cell_pins, conda, distributions, loopback, process
-from flinkenv_matrix.cells import Cell
-from flinkenv_matrix.conda import Jdk
-from flinkenv_matrix.environment import assemble, keep_bytecode
-from flinkenv_matrix.errors import UsageError
-from flinkenv_matrix.releases import Release, release
-from flinkenv_matrix.results import AXIS_PACKAGES
-from flinkenv_packager import artifact, staging
-from flinkenv_packager.flink_home import flink_home
+from flinkenv_core.errors import UsageError
+from flinkenv_core.facts.releases import Release, release
+from flinkenv_core.flink import job_env
+from flinkenv_core.install import conda, distributions
+from flinkenv_core.install.conda import Jdk
+from flinkenv_core.install.venv import assemble, keep_bytecode
+from flinkenv_core.system import cache
+from flinkenv_matrix.model.cell import Cell
+from flinkenv_matrix.model.result import AXIS_PACKAGES
+from flinkenv_matrix.run import choose_pins
+from flinkenv_packager.cluster import staging
+from flinkenv_packager.cluster.flink_home import flink_home
+from flinkenv_packager.docker import lookup
 
 log = logging.getLogger("flinkenv")
 
@@ -42,22 +46,7 @@ class Target:
     @property
     def variables(self) -> dict[str, str]:
         """Unlike a cell's JVM, this one keeps its optimising compiler and default collector."""
-        folders = [
-            self.executable.parent,
-            self.jdk.home / "bin",
-            os.environ.get("PATH", os.defpath),
-        ]
-        java_options = f"{loopback.java_tool_options(self.jdk)} -Djava.io.tmpdir={self.work}"
-        return process.clean_environment(
-            PATH=os.pathsep.join(map(str, folders)),
-            JAVA_HOME=self.jdk.home,
-            JAVA_TOOL_OPTIONS=java_options,
-            FLINK_HOME=self.flink_home,
-            FLINK_LOG_DIR=self.work,
-            TMPDIR=self.work,
-            PYTHONNOUSERSITE="1",
-            _python_worker_execution_mode="process",
-        )
+        return job_env.for_script(self.executable, self.jdk, self.work, FLINK_HOME=self.flink_home)
 
 
 @contextlib.contextmanager
@@ -65,7 +54,7 @@ def of_cell(cell: Cell) -> Iterator[Target]:
     """The plain installation that `flinkenv test` makes of these versions."""
     flink = _measurable(release(cell.flink))
     python = conda.interpreter(flink.require_python(cell.python))
-    resolution = cell_pins.choose(cell, python)
+    resolution = choose_pins.choose(cell, python)
     members = distributions.fetch_all(resolution.pins, python)
     with cache.scratch() as work:
         env = assemble(work / "env", python, members)
@@ -77,7 +66,7 @@ def of_cell(cell: Cell) -> Iterator[Target]:
 @contextlib.contextmanager
 def of_artifact(path: Path, java: str = "") -> Iterator[Target]:
     """An archive is unpacked once, since Flink's own unpacking is part of start-up."""
-    found = artifact.read(path)
+    found = lookup.find_artifact(path)
     if found.kind not in ("archive", "venv"):
         raise UsageError(
             f"{path} is in the {found.kind} format, whose interpreter cannot be run here.",

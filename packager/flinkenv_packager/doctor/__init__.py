@@ -5,12 +5,13 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from flinkenv_matrix import results
-from flinkenv_matrix.cells import cross
-from flinkenv_matrix.errors import UsageError
-from flinkenv_matrix.releases import minor_of
-from flinkenv_packager import archive_reader, inputs
-from flinkenv_packager.archive_layout import TAR_SUFFIXES
+from flinkenv_core.errors import UsageError
+from flinkenv_core.facts.versions import minor_of
+from flinkenv_matrix.model import result, store
+from flinkenv_matrix.model.cell import cross
+from flinkenv_packager import inputs
+from flinkenv_packager.artifact import reader
+from flinkenv_packager.artifact.layout import TAR_SUFFIXES
 from flinkenv_packager.doctor import archive, installed, versions
 from flinkenv_packager.doctor.report import Finding, Report, Target
 
@@ -19,7 +20,7 @@ __all__ = ["Finding", "Report", "Target", "examine"]
 _INTERPRETER = re.compile(r"(python|pypy)[\d.]*[mt]?")
 
 
-def examine(path: Path, target: Target, own_results: Sequence[results.Result] = ()) -> Report:
+def examine(path: Path, target: Target, own_results: Sequence[result.Result] = ()) -> Report:
     """Only an interpreter, or a venv's, is ever run. `own_results` go over the published ones."""
     _check(target)
     path = _subject_in(path) if path.is_dir() else path
@@ -32,13 +33,13 @@ def examine(path: Path, target: Target, own_results: Sequence[results.Result] = 
 
         report = dependency_file.examine(path, target)
     flink = versions.release_of(report.packages.get("apache-flink", ""))
-    published = results.published([flink.line]) if flink else []
-    return versions.judged(report, target, results.merge([*published, *own_results]))
+    published = store.published([flink.line]) if flink else []
+    return versions.judged(report, target, store.merge([*published, *own_results]))
 
 
 def _is_archive(path: Path) -> bool:
     # Looking into a pipe, as in `doctor <(pip freeze)`, would use up its first lines.
-    return path.is_file() and archive_reader.format_of(path) is not None
+    return path.is_file() and reader.format_of(path) is not None
 
 
 def _subject_in(folder: Path) -> Path:

@@ -7,15 +7,14 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from flinkenv_matrix.releases import numbers
-from flinkenv_packager import archive_reader, manifest
-from flinkenv_packager.archive_layout import Layout, layout_of, unpacking_fault
-from flinkenv_packager.archive_reader import Archive, Member, follow
-from flinkenv_packager.audit import MAX_BLOB_BYTES
+from flinkenv_core.facts.versions import numbers
+from flinkenv_packager.artifact import manifest, reader
+from flinkenv_packager.artifact.layout import Layout, layout_of, unpacking_fault
+from flinkenv_packager.artifact.manifest import MAX_BLOB_BYTES, Manifest
+from flinkenv_packager.artifact.reader import Archive, Member, follow
 from flinkenv_packager.doctor import binaries, packages
 from flinkenv_packager.doctor.contents import Contents
 from flinkenv_packager.doctor.report import Finding, Report, Target, known, listed, spaced_path
-from flinkenv_packager.manifest import Manifest
 
 _RUNNER = "pyflink/bin/pyflink-udf-runner.sh"
 _BUILD = "Make an archive that has its own Python: `flinkenv build`."
@@ -23,7 +22,7 @@ _BUILD = "Make an archive that has its own Python: `flinkenv build`."
 
 def examine(path: Path, target: Target) -> Report:
     contents = Contents()
-    archive = archive_reader.read(path, visit=contents.visit)
+    archive = reader.read(path, visit=contents.visit)
     layout = layout_of(archive.members)
     stored = contents.texts.get(manifest.NAME)
     ours = Manifest.from_json(stored) if stored else None

@@ -4,12 +4,12 @@ import posixpath
 import re
 from collections.abc import Collection, Iterator
 
-from flinkenv_matrix.conda import DEFAULT_GLIBC
-from flinkenv_matrix.loader_log import BARE_HOST_LIBRARIES
-from flinkenv_matrix.releases import numbers
-from flinkenv_packager import elf
+from flinkenv_core.facts.versions import numbers
+from flinkenv_core.flink.loader_log import BARE_HOST_LIBRARIES
+from flinkenv_core.install.conda import DEFAULT_GLIBC
 from flinkenv_packager.doctor.contents import Contents
 from flinkenv_packager.doctor.report import Finding, Severity, Target, known, listed
+from flinkenv_packager.elf import read
 
 DEFAULT_MACHINE = "x86_64"  # The only CPU that PyFlink has Linux wheels for.
 # From which Flink on the official image has which glibc.
@@ -55,7 +55,7 @@ def check_glibc(contents: Contents, flink: str, target: Target) -> Iterator[Find
         evidence = listed([f"{name}: GLIBC_{version}" for version, name in needs])
         yield known("glibc-too-old", f"{name} needs glibc {version}; {has}.", evidence, severity)
     ships_its_own = any("/libstdc++.so.6" in f"/{name}" for name in contents.elves)
-    glibcxx = elf.host_glibcxx(glibc)
+    glibcxx = read.host_glibcxx(glibc)
     if not ships_its_own and (needs := _newer(contents, "GLIBCXX", glibcxx, target)):
         version, name = needs[0]
         yield known(

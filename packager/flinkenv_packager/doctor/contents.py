@@ -9,13 +9,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, cast
 
-from flinkenv_matrix import needs
-from flinkenv_matrix.errors import UsageError
-from flinkenv_matrix.files import walk_files
-from flinkenv_matrix.needs import Need
-from flinkenv_packager import elf, manifest
-from flinkenv_packager.archive_reader import MAX_KEPT_BYTES, Content, Member
-from flinkenv_packager.elf import Elf
+from flinkenv_core.errors import UsageError
+from flinkenv_core.install import needs
+from flinkenv_core.install.needs import Need
+from flinkenv_core.system.files import walk_files
+from flinkenv_packager.artifact import manifest
+from flinkenv_packager.artifact.reader import MAX_KEPT_BYTES, Content, Member
+from flinkenv_packager.elf import read as elf
+from flinkenv_packager.elf.read import Elf
 
 _PROGRAM = re.compile(r"(?:^|/)(?:python[\d.]*m?|python\.exe)$|\.(?:so(?:\.\d+)*|pyd)$")
 _TEXT = re.compile(
@@ -78,7 +79,7 @@ class Contents:
             self.needs[name] = need
 
     def _add_program(self, name: str, stream: IO[bytes]) -> None:
-        if found := elf.read(stream):
+        if found := elf.read_elf(stream):
             self.elves[name] = found
         else:
             stream.seek(0)

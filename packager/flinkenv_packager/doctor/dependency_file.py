@@ -3,16 +3,17 @@
 import logging
 from pathlib import Path
 
-from flinkenv_matrix import distributions, needs, resolver
-from flinkenv_matrix.conda import DEFAULT_GLIBC
-from flinkenv_matrix.errors import FindingError, FlinkenvError, UsageError
-from flinkenv_matrix.markers import applies
-from flinkenv_matrix.resolver import JARS, Request, Resolution
-from flinkenv_packager import inputs, lock, planning, staleness
+from flinkenv_core.errors import FindingError, FlinkenvError, UsageError
+from flinkenv_core.install import distributions, needs, resolver
+from flinkenv_core.install.conda import DEFAULT_GLIBC
+from flinkenv_core.install.markers import applies
+from flinkenv_core.install.resolver import JARS, Request, Resolution
+from flinkenv_packager import inputs
 from flinkenv_packager.doctor import packages
 from flinkenv_packager.doctor.report import Finding, Report, Target
 from flinkenv_packager.inputs.model import Inputs
-from flinkenv_packager.plan import Plan
+from flinkenv_packager.locking import lock, planning, staleness
+from flinkenv_packager.locking.plan import Plan
 
 log = logging.getLogger("flinkenv")
 

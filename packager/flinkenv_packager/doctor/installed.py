@@ -8,11 +8,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from flinkenv_matrix import blame, faults, process
-from flinkenv_matrix.errors import UsageError
-from flinkenv_matrix.resources import PROBES
-from flinkenv_packager.archive_layout import layout_of
-from flinkenv_packager.archive_reader import Member
+from flinkenv_core.errors import UsageError
+from flinkenv_core.faults import blame, table
+from flinkenv_core.system import process
+from flinkenv_core.system.resources import PROBES
+from flinkenv_packager.artifact.layout import layout_of
+from flinkenv_packager.artifact.reader import Member
 from flinkenv_packager.doctor import binaries, packages
 from flinkenv_packager.doctor.contents import Contents
 from flinkenv_packager.doctor.report import Finding, Report, Target, known, spaced_path
@@ -98,7 +99,7 @@ def _check_start(python: Path, facts: dict[str, Any], chatter: str) -> Iterator[
         yield known("no-ca-certificates", cause, severity="warning")
 
 
-def _import_failure(done: process.Finished, versions: faults.Versions) -> Finding:
+def _import_failure(done: process.Finished, versions: table.Versions) -> Finding:
     if found := _diagnosed(done, versions):
         return found
     ending = f"takes over {TIMEOUT} s" if done.timed_out else f"fails (exit code {done.returncode})"
@@ -106,7 +107,7 @@ def _import_failure(done: process.Finished, versions: faults.Versions) -> Findin
     return known("import-failed", f"Importing what a worker imports {ending}.", evidence)
 
 
-def _diagnosed(done: process.Finished, versions: faults.Versions) -> Finding | None:
+def _diagnosed(done: process.Finished, versions: table.Versions) -> Finding | None:
     cause = blame.cause_of(done, versions)
     if cause.fault in ("", blame.HANG):
         return None

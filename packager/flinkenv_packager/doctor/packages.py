@@ -6,13 +6,14 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from packaging.utils import canonicalize_name
 
-from flinkenv_matrix import needs, pickles
-from flinkenv_matrix.distributions import SITE, is_library_code
-from flinkenv_matrix.faults import Fault
-from flinkenv_matrix.markers import declared_by, name_of
-from flinkenv_matrix.needs import Need
-from flinkenv_matrix.resolver import JARS
-from flinkenv_packager.archive_layout import Layout
+from flinkenv_core.facts import pickles
+from flinkenv_core.faults.table import Fault
+from flinkenv_core.install import needs
+from flinkenv_core.install.distributions import SITE, is_library_code
+from flinkenv_core.install.markers import declared_by, name_of
+from flinkenv_core.install.needs import Need
+from flinkenv_core.install.resolver import JARS
+from flinkenv_packager.artifact.layout import Layout
 from flinkenv_packager.doctor.contents import Contents
 from flinkenv_packager.doctor.report import Finding, Severity, known, listed
 

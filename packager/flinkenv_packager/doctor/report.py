@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
-from flinkenv_matrix import faults
+from flinkenv_core.faults import table
 
 Severity = Literal["error", "warning", "info"]
 Subject = Literal["archive", "environment", "dependency file"]
@@ -61,7 +61,7 @@ class Report:
 
 def known(fault_id: str, cause: str, evidence: str = "", severity: Severity = "error") -> Finding:
     """A row of the fault table, with a cause that tells what was seen here."""
-    return Finding(fault_id, severity, cause, faults.by_id(fault_id).fix, evidence)
+    return Finding(fault_id, severity, cause, table.by_id(fault_id).fix, evidence)
 
 
 def spaced_path(interpreter: str) -> Finding:

@@ -7,14 +7,17 @@ from dataclasses import replace
 from packaging.requirements import Requirement
 from packaging.version import VERSION_PATTERN
 
-from flinkenv_matrix import advice, faults
-from flinkenv_matrix.cells import Cell
-from flinkenv_matrix.errors import UsageError
-from flinkenv_matrix.matching import result_for
-from flinkenv_matrix.releases import Release, is_version_of, minor_of, numbers, release
-from flinkenv_matrix.results import AXIS_PACKAGES, Result, preference
-from flinkenv_matrix.views.status import status_of
-from flinkenv_matrix.wishes import Wish
+from flinkenv_core.errors import UsageError
+from flinkenv_core.facts.releases import Release, release
+from flinkenv_core.facts.versions import is_version_of, minor_of, numbers
+from flinkenv_core.faults import table
+from flinkenv_matrix.advice import recommend
+from flinkenv_matrix.advice.matching import result_for
+from flinkenv_matrix.advice.requirements import Wish
+from flinkenv_matrix.model.cell import Cell
+from flinkenv_matrix.model.ranking import preference
+from flinkenv_matrix.model.result import AXIS_PACKAGES, Result
+from flinkenv_matrix.model.status import status_of
 from flinkenv_packager.doctor.report import (
     Finding,
     Report,
@@ -39,7 +42,7 @@ def judged(report: Report, target: Target, results: Sequence[Result]) -> Report:
         verdict = _verdict(result, versions, flink, results)
         if result and result.outcome == "fail":
             failed = Finding(result.fault or "fails-in-table", "error", result.cause, result.fix)
-            findings.append(replace(failed, evidence=advice.describe(result)))
+            findings.append(replace(failed, evidence=recommend.describe(result)))
     if report.subject == "dependency file":
         findings = [_by_installer(finding, versions) for finding in findings]
     return replace(report, findings=gravest_first(findings), verdict=verdict)
@@ -70,8 +73,8 @@ def _is_version(text: str) -> bool:
     return re.fullmatch(VERSION_PATTERN, text, re.VERBOSE | re.IGNORECASE) is not None
 
 
-def _predicted(versions: faults.Versions, subject: Subject) -> Iterator[Finding]:
-    for fault in faults.predict(versions):
+def _predicted(versions: table.Versions, subject: Subject) -> Iterator[Finding]:
+    for fault in table.predict(versions):
         names = dict.fromkeys(
             [*fault.when, *([Requirement(fault.repair).name] if fault.repair else [])]
         )
@@ -119,5 +122,5 @@ def _verdict(
     passed = [r for r in results if r.outcome == "pass" and minor_of(r.flink) == flink.line]
     wanted = {"apache-flink": flink.version, "python": python, **axes}
     wishes = [Wish.exactly(name, version) for name, version in wanted.items()]
-    near = advice.nearest(sorted(passed, key=preference, reverse=True), wishes)
-    return Verdict(outcome, summary, tuple(advice.describe(n.result) for n in near), command)
+    near = recommend.nearest(sorted(passed, key=preference, reverse=True), wishes)
+    return Verdict(outcome, summary, tuple(recommend.describe(n.result) for n in near), command)

@@ -10,10 +10,10 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from flinkenv_matrix.errors import UsageError
-from flinkenv_matrix.index_settings import pip_option
-from flinkenv_matrix.markers import name_of
-from flinkenv_matrix.redact import hosts_only
+from flinkenv_core.errors import UsageError
+from flinkenv_core.install.index_settings import pip_option
+from flinkenv_core.install.markers import name_of
+from flinkenv_core.system.redact import hosts_only
 from flinkenv_packager.inputs import model, requirements_txt
 from flinkenv_packager.inputs.model import Inputs
 

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import yaml
 
-from flinkenv_matrix.errors import UsageError
-from flinkenv_matrix.redact import hosts_only
-from flinkenv_matrix.releases import minor_of
+from flinkenv_core.errors import UsageError
+from flinkenv_core.facts.versions import minor_of
+from flinkenv_core.system.redact import hosts_only
 from flinkenv_packager.inputs import conda_names, model, requirements_txt
 from flinkenv_packager.inputs.model import Inputs, Locked
 from flinkenv_packager.knowledge import table

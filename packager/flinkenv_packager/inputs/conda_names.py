@@ -9,8 +9,9 @@ from typing import Any
 
 from packaging.utils import canonicalize_name
 
-from flinkenv_matrix import cache, conda_channel
-from flinkenv_matrix.files import digest, write_text
+from flinkenv_core.install import conda_channel
+from flinkenv_core.system import cache
+from flinkenv_core.system.files import digest, write_text
 
 _METADATA = re.compile(r"(?:^|/)site-packages/([^/-]+)-[^/]+\.(?:dist|egg)-info(?:/|$)")
 _AT_ONCE = 8

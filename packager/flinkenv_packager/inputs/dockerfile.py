@@ -11,8 +11,8 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
-from flinkenv_matrix.errors import UsageError
-from flinkenv_matrix.markers import name_of
+from flinkenv_core.errors import UsageError
+from flinkenv_core.install.markers import name_of
 from flinkenv_packager.inputs import model, requirements_txt, shell
 from flinkenv_packager.inputs.model import Inputs
 

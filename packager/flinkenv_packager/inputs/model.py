@@ -12,10 +12,10 @@ from urllib.parse import unquote, urlsplit
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
-from flinkenv_matrix.errors import UsageError
-from flinkenv_matrix.markers import name_of
-from flinkenv_matrix.redact import host_of, hosts_only, keep_secret
-from flinkenv_matrix.settings import parse_toml
+from flinkenv_core.errors import UsageError
+from flinkenv_core.facts.settings import parse_toml
+from flinkenv_core.install.markers import name_of
+from flinkenv_core.system.redact import host_of, hosts_only, keep_secret
 
 MAX_FILE_BYTES = 10 << 20
 MAX_REQUIREMENT_LENGTH = 2000

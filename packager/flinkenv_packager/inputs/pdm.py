@@ -7,7 +7,7 @@ from typing import Any
 
 from packaging.utils import canonicalize_name
 
-from flinkenv_matrix.index_settings import USERS_DEFAULT
+from flinkenv_core.install.index_settings import USERS_DEFAULT
 from flinkenv_packager.inputs import model
 from flinkenv_packager.inputs.declared import Declared
 from flinkenv_packager.inputs.model import Document, Index, Inputs, Locked

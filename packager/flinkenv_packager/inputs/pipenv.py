@@ -8,7 +8,7 @@ from typing import Any
 
 from packaging.utils import canonicalize_name
 
-from flinkenv_matrix.errors import UsageError
+from flinkenv_core.errors import UsageError
 from flinkenv_packager.inputs import model
 from flinkenv_packager.inputs.model import Document, Index, Inputs, Locked
 

@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 from packaging.utils import canonicalize_name
 
-from flinkenv_matrix.errors import UsageError
+from flinkenv_core.errors import UsageError
 from flinkenv_packager.inputs import conda_environment, conda_names, model
 from flinkenv_packager.inputs.conda_environment import Spec
 from flinkenv_packager.inputs.model import Document, Index, Inputs, Locked

@@ -11,8 +11,8 @@ from packaging.utils import canonicalize_name
 from poetry.core.constraints.version import VersionUnion, parse_constraint
 from poetry.core.factory import Factory
 
-from flinkenv_matrix.index_settings import USERS_DEFAULT
-from flinkenv_matrix.markers import name_of
+from flinkenv_core.install.index_settings import USERS_DEFAULT
+from flinkenv_core.install.markers import name_of
 from flinkenv_packager.inputs import model
 from flinkenv_packager.inputs.declared import Declared
 from flinkenv_packager.inputs.model import Document, Inputs, Locked

@@ -11,9 +11,9 @@ from typing import Any
 from packaging.markers import Marker
 from packaging.utils import canonicalize_name
 
-from flinkenv_matrix import uv
-from flinkenv_matrix.errors import UsageError
-from flinkenv_matrix.index_settings import FILES_INDEX
+from flinkenv_core.errors import UsageError
+from flinkenv_core.install import uv
+from flinkenv_core.install.index_settings import FILES_INDEX
 from flinkenv_packager.inputs import model
 from flinkenv_packager.inputs.model import Document, Index, Inputs, Locked
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from packaging.dependency_groups import resolve_dependency_groups
 from packaging.utils import canonicalize_name
 
-from flinkenv_matrix.errors import UsageError
-from flinkenv_matrix.markers import name_of
+from flinkenv_core.errors import UsageError
+from flinkenv_core.install.markers import name_of
 from flinkenv_packager.inputs import model, pdm, pylock, setuptools_project, uv_project
 from flinkenv_packager.inputs.declared import Declared
 from flinkenv_packager.inputs.model import Document, Inputs

@@ -9,8 +9,8 @@ from urllib.parse import unquote, urlsplit
 
 from packaging.utils import canonicalize_name
 
-from flinkenv_matrix.errors import UsageError
-from flinkenv_matrix.redact import hosts_only
+from flinkenv_core.errors import UsageError
+from flinkenv_core.system.redact import hosts_only
 from flinkenv_packager.inputs import model
 from flinkenv_packager.inputs.model import Index, Inputs
 

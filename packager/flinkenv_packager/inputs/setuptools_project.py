@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from pathlib import Path
 
-from flinkenv_matrix.errors import UsageError
+from flinkenv_core.errors import UsageError
 from flinkenv_packager.inputs import model
 from flinkenv_packager.inputs.model import Inputs, Local
 

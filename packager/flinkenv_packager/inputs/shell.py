@@ -4,7 +4,7 @@ import re
 import shlex
 from collections.abc import Iterator, Mapping
 
-from flinkenv_matrix.errors import UsageError
+from flinkenv_core.errors import UsageError
 
 _VARIABLE = re.compile(r"\$\{(\w+)(?::?-([^}]*))?\}|\$(\w+)")
 _SEPARATORS = "();|&\n"

@@ -11,9 +11,9 @@ from typing import Any
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from flinkenv_matrix import uv
-from flinkenv_matrix.errors import UsageError
-from flinkenv_matrix.markers import name_of
+from flinkenv_core.errors import UsageError
+from flinkenv_core.install import uv
+from flinkenv_core.install.markers import name_of
 from flinkenv_packager.inputs import model, pylock
 from flinkenv_packager.inputs.declared import Declared
 from flinkenv_packager.inputs.model import Document, Inputs

@@ -5,10 +5,10 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Literal
 
-from flinkenv_matrix.errors import UsageError
-from flinkenv_packager.artifact import Artifact, Kind, described_by, image_described_by
-from flinkenv_packager.image_context import BuiltImage, require_reference
-from flinkenv_packager.manifest import AWS_PROPERTY_GROUP, Manifest
+from flinkenv_core.errors import UsageError
+from flinkenv_packager.artifact.image_names import BuiltImage, require_reference
+from flinkenv_packager.artifact.manifest import AWS_PROPERTY_GROUP, Manifest
+from flinkenv_packager.artifact.model import Artifact, Kind, described_by, image_described_by
 from flinkenv_packager.recipes import application, session
 from flinkenv_packager.recipes.parts import Deployment, flink_path
 

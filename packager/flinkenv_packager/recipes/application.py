@@ -6,13 +6,13 @@ import shlex
 
 import yaml
 
-from flinkenv_matrix.errors import UsageError
-from flinkenv_packager import python_options
-from flinkenv_packager.artifact import Artifact
-from flinkenv_packager.aws import require_runtime
-from flinkenv_packager.cluster import PYTHON_DRIVER, plain_name
-from flinkenv_packager.image_context import official_image
-from flinkenv_packager.manifest import AWS_PROPERTY_GROUP
+from flinkenv_core.errors import UsageError
+from flinkenv_packager.artifact import flink_options
+from flinkenv_packager.artifact.aws import require_runtime
+from flinkenv_packager.artifact.image_names import official_image
+from flinkenv_packager.artifact.manifest import AWS_PROPERTY_GROUP
+from flinkenv_packager.artifact.model import Artifact
+from flinkenv_packager.cluster.jobs import PYTHON_DRIVER, plain_name
 from flinkenv_packager.recipes.parts import (
     Deployment,
     command_line,
@@ -32,8 +32,8 @@ def yarn(deployment: Deployment) -> str:
         options = local_options(artifact)
     else:
         copies[plain_name(artifact.path)] = artifact.path
-        options = python_options.stored_options(artifact, f"{_SHIPPED}/{plain_name(artifact.path)}")
-    flags, _ = python_options.as_command_line(options, artifact.release)
+        options = flink_options.stored_options(artifact, f"{_SHIPPED}/{plain_name(artifact.path)}")
+    flags, _ = flink_options.as_command_line(options, artifact.release)
     flags += [("-pyfs", f"{_SHIPPED}/{module}.py"), ("-pym", module)]
     start = f'{_application(artifact)} -t yarn-application -Dyarn.ship-files="$PWD/{_SHIPPED}"'
     copy = [shlex.join(["cp", str(path), f"{_SHIPPED}/{n}"]) for n, path in copies.items()]
@@ -138,14 +138,14 @@ def _in_pod(deployment: Deployment) -> tuple[list[str], dict[str, str], tuple[st
         f"  COPY {json.dumps([job.name, script])}",
         "An image from `flinkenv build --format image` starts sooner, with nothing to unpack.",
     ]
-    if not python_options.client_unpacks(artifact.release):
+    if not flink_options.client_unpacks(artifact.release):
         raise UsageError(
             f"The driver of Flink {artifact.release.version} cannot run from an archive.",
             "Build with --format image.",
         )
     return (
         list(map(comment, notes)),
-        python_options.stored_options(artifact, archive),
+        flink_options.stored_options(artifact, archive),
         ("-py", script),
     )
 

@@ -7,10 +7,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from flinkenv_matrix.errors import UsageError
-from flinkenv_packager import python_options
-from flinkenv_packager.artifact import Artifact
-from flinkenv_packager.python_options import WORKER
+from flinkenv_core.errors import UsageError
+from flinkenv_packager.artifact import flink_options
+from flinkenv_packager.artifact.flink_options import WORKER
+from flinkenv_packager.artifact.model import Artifact
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Deployment:
 
 
 def local_options(artifact: Artifact) -> dict[str, str]:
-    options = python_options.options(artifact, flink_path(artifact.path))
+    options = flink_options.options(artifact, flink_path(artifact.path))
     if re.search(r"\s", options.get(WORKER, "")):
         raise UsageError(
             f"Flink cannot start an interpreter whose path has a space: {options[WORKER]}",

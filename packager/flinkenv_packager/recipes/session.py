@@ -3,10 +3,10 @@
 import json
 import shlex
 
-from flinkenv_matrix.errors import UsageError
-from flinkenv_packager import python_options
-from flinkenv_packager.artifact import TARGET, Artifact
-from flinkenv_packager.python_options import ARCHIVES, CLIENT, REQUIREMENTS, WORKER
+from flinkenv_core.errors import UsageError
+from flinkenv_packager.artifact import flink_options
+from flinkenv_packager.artifact.flink_options import ARCHIVES, CLIENT, REQUIREMENTS, WORKER
+from flinkenv_packager.artifact.model import TARGET, Artifact
 from flinkenv_packager.recipes.parts import (
     Deployment,
     command_line,
@@ -58,18 +58,18 @@ def python(deployment: Deployment) -> str:
 def _client(artifact: Artifact) -> tuple[list[str], dict[str, str], list[tuple[str, str]]]:
     """For a client on this machine: the commands to run first, its variables, and its flags."""
     options, before = local_options(artifact), []
-    if artifact.kind == "archive" and not python_options.client_unpacks(artifact.release):
+    if artifact.kind == "archive" and not flink_options.client_unpacks(artifact.release):
         unpacked = f"{artifact.location}.d"
         before = [shlex.join(["unzip", "-qo", artifact.location, "-d", unpacked])]
         options[CLIENT] = f"{unpacked}/{artifact.interpreter}"
-    flags, variables = python_options.as_command_line(options, artifact.release)
+    flags, variables = flink_options.as_command_line(options, artifact.release)
     return [*_nodes_need(artifact), *before], variables, flags
 
 
 def _nodes_need(artifact: Artifact) -> list[str]:
     if artifact.kind != "wheelhouse":
         return []
-    needs = ", ".join(("pip", *python_options.wheelhouse_needs(artifact.release)))
+    needs = ", ".join(("pip", *flink_options.wheelhouse_needs(artifact.release)))
     return [comment(f"The nodes' python must be {artifact.python}, with PyFlink, {needs}.")]
 
 

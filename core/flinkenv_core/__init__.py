@@ -1,0 +1,1 @@
+"""What the matrix and the packager both stand on."""

@@ -1,0 +1,1 @@
+"""Versions, Flink's releases, platforms and the user's settings."""

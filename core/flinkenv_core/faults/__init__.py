@@ -1,0 +1,1 @@
+"""What a log or a set of versions says about a failure, and whose fault it is."""

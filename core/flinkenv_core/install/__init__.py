@@ -1,0 +1,1 @@
+"""From requirements to installed packages, with conda-forge and uv."""

@@ -1,0 +1,1 @@
+"""Answers from the results: what to install, what is untested, and what differs."""

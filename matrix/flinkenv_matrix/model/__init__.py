@@ -1,0 +1,1 @@
+"""Cells, their results, and the files that hold them."""

@@ -1,0 +1,1 @@
+"""For maintainers: finds new releases, and publishes the table."""

@@ -1,0 +1,1 @@
+"""What a finished artifact is, and how one is read."""

@@ -1,0 +1,1 @@
+"""From installed packages to an artifact's bytes."""

@@ -1,0 +1,1 @@
+"""What each format holds, and where."""

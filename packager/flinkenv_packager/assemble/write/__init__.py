@@ -1,0 +1,1 @@
+"""Writes zips, tars and folders."""

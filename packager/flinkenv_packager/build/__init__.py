@@ -1,0 +1,1 @@
+"""The `build` and `lock` commands, stage by stage."""

@@ -1,0 +1,1 @@
+"""Linux binaries: what they need of a host, and how they are made smaller."""

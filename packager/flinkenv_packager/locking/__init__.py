@@ -1,0 +1,1 @@
+"""From inputs to a lock, and from a lock to the packages."""

@@ -1,0 +1,1 @@
+"""Proves with real jobs that an artifact works."""

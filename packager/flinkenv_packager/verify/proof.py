@@ -1,0 +1,196 @@
+"""Judges a worker's report: did everything that it ran on come from the artifact?"""
+
+import posixpath
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from flinkenv_core.errors import FindingError
+from flinkenv_core.facts.versions import minor_of
+from flinkenv_core.flink.loader_log import BARE_HOST_LIBRARIES, HOST_PLUGIN
+from flinkenv_core.probes.smoke import MODULES
+from flinkenv_core.system import cache
+from flinkenv_packager.artifact.image_names import IMAGE_PREFIX
+from flinkenv_packager.artifact.model import TARGET, Artifact
+from flinkenv_packager.elf import read
+
+Worker = Mapping[str, Any]
+
+_UNPACKED = re.compile(rf".*?/python-dist-[^/]+/python-archives/{TARGET}/")
+# Flink links python-files to its distributed cache, and the report's paths have links resolved.
+_SHIPPED_BESIDE = re.compile(
+    r"/python-dist-[^/]+/python-(files|requirements)/|/flink-dist-cache-[^/]+/"
+)
+_SYSTEM_FOLDERS = ("/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/")
+_PRELOADED = Path("/etc/ld.so.preload")
+_REBUILD = "Pack an environment that has its own interpreter, as `flinkenv build` does."
+
+
+class HostLibraryError(FindingError):
+    def __init__(self, cause: str, fix: str, paths: Sequence[Path] = ()) -> None:
+        super().__init__(cause, fix, id="host-library")
+        self.paths = paths
+
+
+def is_self_contained(artifact: Artifact) -> bool:
+    """Whether it is meant to bring the interpreter too, and not only packages."""
+    if artifact.kind == "venv":
+        return (artifact.path / f"lib/python{artifact.python}/os.py").exists()
+    return artifact.kind in ("archive", "image")
+
+
+def check(
+    worker: Worker,
+    artifact: Artifact,
+    *,
+    on_this_machine: bool,
+    importers: Mapping[str, str] | None = None,
+) -> list[str]:
+    """Raises FindingError, or returns the shared libraries that the host supplied.
+
+    On other machines than this one, a library that the host has is a fact and no fault.
+    `importers` names the package that loaded a library, by the library's path.
+    """
+    _check_versions(worker, artifact)
+    if artifact.kind in ("wheelhouse", "aws"):
+        for name in artifact.importable:
+            if not _SHIPPED_BESIDE.search(worker["modules"][name]):
+                raise _outside(f"module {name}", worker["modules"][name])
+        if on_this_machine:  # The interpreter and Flink's packages stand in the cache.
+            foreign = _outside_of([cache.cache_dir()], map(Path, worker["libraries"]))
+            _check_libraries(foreign, artifact, "The worker", importers or {})
+        return []
+    root = _root(worker, artifact)
+    parts = {f"module {name}": worker["modules"][name] for name in (*MODULES, *artifact.importable)}
+    if is_self_contained(artifact):
+        parts = {"standard library": worker["stdlib"], **parts}
+    for what, path in parts.items():
+        if not path.startswith(root):
+            raise _outside(what, path)
+    if not is_self_contained(artifact):
+        return []
+    foreign = [path for path in worker["libraries"] if not path.startswith(root)]
+    if on_this_machine:
+        _check_libraries(foreign, artifact, "The worker", importers or {})
+    _check_tls_and_time_zones(worker, root)
+    return sorted({posixpath.basename(path) for path in foreign})
+
+
+def check_job_libraries(job: str, loaded: Iterable[Path], artifact: Artifact, work: Path) -> None:
+    """Flink unpacks under `work`, and what a job compiles or unpacks for itself lies there too."""
+    if is_self_contained(artifact):
+        own = [work, artifact.path]
+    elif artifact.kind in ("wheelhouse", "aws"):
+        own = [cache.cache_dir()]
+    else:
+        return  # A plain venv runs on this machine's Python, with all that it loads.
+    _check_libraries(_outside_of(own, (work / path for path in set(loaded))), artifact, job, {})
+
+
+def _outside_of(folders: Sequence[Path], paths: Iterable[Path]) -> list[str]:
+    real_folders = [folder.resolve() for folder in folders]
+    real_paths = sorted({path.resolve() for path in paths})
+    return [str(path) for path in real_paths if not any(map(path.is_relative_to, real_folders))]
+
+
+def _root(worker: Worker, artifact: Artifact) -> str:
+    if artifact.kind == "image":
+        return f"{IMAGE_PREFIX}/"
+    if artifact.kind == "venv":
+        return f"{artifact.path.resolve()}/"
+    # The report's other paths have their links resolved, as `prefix` has.
+    if not _UNPACKED.match(worker["executable"]):
+        raise _outside("interpreter", worker["executable"])
+    if not (found := _UNPACKED.match(worker["prefix"] + "/")):
+        raise _outside("interpreter", worker["prefix"])
+    return found[0]
+
+
+def _outside(what: str, path: str) -> FindingError:
+    return FindingError(
+        f"The artifact is not self-contained: the worker took its {what} from {path}, "
+        "which other machines do not have.",
+        _REBUILD,
+    )
+
+
+def _check_versions(worker: Worker, artifact: Artifact) -> None:
+    expected = {name: artifact.packages.get(name) for name in ("numpy", "pandas", "pyarrow")}
+    expected["flink"] = artifact.release.version
+    seen = dict(worker["versions"])
+    if artifact.kind in ("wheelhouse", "aws") or not artifact.manifest:
+        expected["python"], seen["python"] = artifact.python, minor_of(seen["python"])
+    else:
+        expected["python"] = artifact.manifest.python
+    for name, version in expected.items():
+        if version and seen[name] != version:
+            raise FindingError(
+                f"The worker ran {name} {seen[name]}, but the artifact is for {name} {version}.",
+                "Build it again for what the cluster has, or remove the copy that shadows it.",
+            )
+
+
+def _check_libraries(
+    paths: Iterable[str], artifact: Artifact, who: str, importers: Mapping[str, str]
+) -> None:
+    declared = artifact.manifest.host_libraries if artifact.manifest else ()
+    libraries = {path: found for path in paths if (found := _read_elf(path))}
+    preloaded = _PRELOADED.read_text().split() if _PRELOADED.exists() else []
+    names = {*declared, *map(posixpath.basename, preloaded)}
+
+    def is_allowed(path: str) -> bool:
+        name = _name_of(path, libraries[path])
+        is_basic = name in BARE_HOST_LIBRARIES and path.startswith(_SYSTEM_FOLDERS)
+        return is_basic or name in names or bool(HOST_PLUGIN.search(path))
+
+    # What an allowed library needs comes with it.
+    while allowed := [path for path in libraries if is_allowed(path)]:
+        for path in allowed:
+            names.update(set(libraries.pop(path).needed) - BARE_HOST_LIBRARIES)
+    if not libraries:
+        return
+    # Those that the others need follow from them.
+    needed = {name for found in libraries.values() for name in found.needed}
+    first = [path for path in libraries if _name_of(path, libraries[path]) not in needed]
+    causes = [
+        f"{importers.get(path, who)} loaded {path} from this machine, "
+        "which other machines may not have."
+        for path in first or libraries
+    ]
+    flags = " ".join(f"--assume {_name_of(path, libraries[path])}" for path in first or libraries)
+    raise HostLibraryError(
+        "\n".join(causes),
+        f"If every node has it, build with {flags}. Otherwise use a package that bundles it.",
+        paths=list(map(Path, first or libraries)),
+    )
+
+
+def _name_of(path: str, library: read.Elf) -> str:
+    return library.soname or posixpath.basename(path)
+
+
+def _read_elf(path: str) -> read.Elf | None:
+    """None for a file that is no library, or that the worker made and removed itself."""
+    try:
+        with open(path, "rb") as file:
+            return read.read_elf(file)
+    except FileNotFoundError:
+        return None
+
+
+def _check_tls_and_time_zones(worker: Worker, root: str) -> None:
+    ca_file = worker["ca_file"] or ""
+    travels = _UNPACKED.match(ca_file) or ca_file.startswith((root, "/etc/", "/usr/"))
+    if not worker["ca_certificates"] or not travels:
+        problem = f"takes its TLS roots from {ca_file}" if ca_file else "trusts no CA certificate"
+        raise FindingError(
+            f"The job ran, but the interpreter {problem}, so TLS will fail in UDFs on other "
+            "machines.",
+            "Build with `flinkenv build`, whose archives find their roots wherever they lie.",
+        )
+    if not worker.get("time_zones", True):
+        raise FindingError(
+            "The job ran, but zoneinfo finds no time zones in the worker.",
+            "Add the tzdata package.",
+        )
