@@ -190,7 +190,7 @@ def main() -> None:
                 [find_uv_bin(), "venv", "--clear", "-p", sys.executable, "tools"],
                 [find_uv_bin(), "pip", "install", "-p", "tools", "conda-pack==0.9.2"],
             )
-        print("| Build | MB | Build, s | CPU, s | Peak MB | One UDF, s | Canonical job, s |")
+        print("| Build | MB | Build, s | CPU, s | Peak MB | One UDF, s | Smoke job, s |")
         print("|---|---|---|---|---|---|---|")
         for case in options.cases:
             if case in CASES:

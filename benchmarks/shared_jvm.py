@@ -17,7 +17,7 @@ from flinkenv_core.system import cache
 from flinkenv_matrix.model.cell import Cell, cell_of
 from flinkenv_matrix.model.result import Result
 from flinkenv_matrix.model.store import published
-from flinkenv_matrix.run.cell import Options
+from flinkenv_matrix.run.cell import RunOptions
 from flinkenv_matrix.run.runner import Runner
 
 JOBS = 2
@@ -41,7 +41,7 @@ def mixed_cells(count: int, seed: int) -> list[Cell]:
     return chosen[:count]
 
 
-def run(cells: list[Cell], options: Options) -> tuple[list[Result], int]:
+def run(cells: list[Cell], options: RunOptions) -> tuple[list[Result], int]:
     """The results, and the peak resident bytes of this process and all below it."""
     peak, finished = 0, threading.Event()
 
@@ -66,8 +66,8 @@ def main() -> int:
     options = parser.parse_args()
     output.show_progress()
     cells = mixed_cells(options.cells, options.seed)
-    shared, peak = run(cells, Options())
-    fresh, _ = run(cells, Options(fresh_jvm=True))
+    shared, peak = run(cells, RunOptions())
+    fresh, _ = run(cells, RunOptions(fresh_jvm=True))
     differing = [
         cell
         for cell, one, other in zip(cells, shared, fresh, strict=True)

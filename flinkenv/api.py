@@ -21,7 +21,7 @@ from flinkenv_matrix.advice.recommend import Advice, advise
 from flinkenv_matrix.model import cell, store
 from flinkenv_matrix.model.result import Result
 from flinkenv_matrix.run import runner
-from flinkenv_matrix.run.cell import Options
+from flinkenv_matrix.run.cell import RunOptions
 from flinkenv_packager import doctor as doctoring
 from flinkenv_packager import recipes
 from flinkenv_packager.build import dispatch, lock_only
@@ -107,19 +107,19 @@ def run_cells(
     listed: dict[str, Any] = {
         name: v if isinstance(v, list | tuple) else [v] for name, v in given.items()
     }
-    work = dict.fromkeys(cell.cross(**listed, plain=False), Options(suite))
+    work = dict.fromkeys(cell.cross(**listed, plain=False), RunOptions(suite))
     with runner.Runner(Path(results_folder) if results_folder else None) as matrix:
         return matrix.run_all(work, jobs)
 
 
-def recipe(artifact: StrPath, target: recipes.Target, job: StrPath | None = None) -> str:
+def recipe(artifact: StrPath, target: recipes.Destination, job: StrPath | None = None) -> str:
     """The command, manifest or snippet that deploys an artifact."""
     return recipes.recipe(lookup.find_artifact(str(artifact)), target, Path(job) if job else None)
 
 
 def doctor(path: StrPath, *, flink: str = "", python: str = "", glibc: str = "") -> Report:
     """Checks an interpreter, a venv, a dependency file or anyone's archive."""
-    return doctoring.examine(Path(path), doctoring.Target(flink, python, glibc=glibc))
+    return doctoring.examine(Path(path), doctoring.ClusterFacts(flink, python, glibc=glibc))
 
 
 def explain(log: StrPath) -> Explanation:

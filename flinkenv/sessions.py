@@ -34,7 +34,9 @@ if TYPE_CHECKING:
 
 _HOST_VARIABLE = "FLINKENV_NOX_HOST"
 
-Job = tuple[Cell, str, Sequence[str]]  # The cell, its suite, and nox's own arguments after `--`.
+CellRequest = tuple[
+    Cell, str, Sequence[str]
+]  # The cell, its suite, and nox's own arguments after `--`.
 Answer = tuple[bool, str]  # Whether the session succeeds, and what it says.
 
 
@@ -60,7 +62,11 @@ def register_published() -> None:
 
 
 def _add_session(
-    cell: Cell, suite: str, ask: Callable[[Job], Answer], default: bool, roles: Iterable[str]
+    cell: Cell,
+    suite: str,
+    ask: Callable[[CellRequest], Answer],
+    default: bool,
+    roles: Iterable[str],
 ) -> None:
     def run_cell(session: nox.Session) -> None:
         succeeded, report = ask((cell, suite, session.posargs))
@@ -77,7 +83,9 @@ def _add_session(
     )
 
 
-def _connect(configured: settings.Settings, only_regressions: bool) -> Callable[[Job], Answer]:
+def _connect(
+    configured: settings.Settings, only_regressions: bool
+) -> Callable[[CellRequest], Answer]:
     parent, _, address = os.environ.get(_HOST_VARIABLE, "").partition(":")
     if parent == str(os.getppid()):
         return lambda job: _ask_host(address, job)
@@ -85,7 +93,7 @@ def _connect(configured: settings.Settings, only_regressions: bool) -> Callable[
     lock = threading.Lock()
     started: list[Host] = []
 
-    def ask(job: Job) -> Answer:
+    def ask(job: CellRequest) -> Answer:
         from flinkenv.cli.session_host import Host  # `nox -l` and other sessions need none of it.
 
         cell, suite, arguments = job
@@ -112,7 +120,7 @@ def _connect(configured: settings.Settings, only_regressions: bool) -> Callable[
     return ask
 
 
-def _serve(listener: Listener, ask: Callable[[Job], Answer]) -> None:
+def _serve(listener: Listener, ask: Callable[[CellRequest], Answer]) -> None:
     def answer(connection: Connection) -> None:
         with connection, contextlib.suppress(OSError, EOFError, KeyboardInterrupt):
             connection.send(ask(connection.recv()))
@@ -122,7 +130,7 @@ def _serve(listener: Listener, ask: Callable[[Job], Answer]) -> None:
             threading.Thread(target=answer, args=(listener.accept(),), daemon=True).start()
 
 
-def _ask_host(address: str, job: Job) -> Answer:
+def _ask_host(address: str, job: CellRequest) -> Answer:
     with Client(address) as connection:
         connection.send(job)
         answer: Answer = connection.recv()

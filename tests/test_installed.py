@@ -13,7 +13,7 @@ import pytest
 from uv import find_uv_bin
 
 from flinkenv_core.install import conda
-from flinkenv_core.install.uv import settings_from_pip
+from flinkenv_core.install.index_settings import settings_from_pip
 from flinkenv_matrix.model import store
 from support import ROOT
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from flinkenv_core.install import conda, distributions
-from flinkenv_core.install.resolver import Request, resolve_today
+from flinkenv_core.install.resolver import ResolveRequest, resolve_today
 from flinkenv_matrix.model import store
 from support import flinkenv, flinkenv_json
 
@@ -75,7 +75,7 @@ def test_an_unreachable_conda_mirror_is_an_error(tmp_path):
 @pytest.mark.parametrize("damage", ["deleted", "cut short", "overwritten", "no listing"])
 def test_a_damaged_package_is_fetched_again(tmp_path, monkeypatch, damage):
     python = conda.interpreter("3.11")
-    [pin] = resolve_today(Request(python, ("six==1.17.0",))).pins
+    [pin] = resolve_today(ResolveRequest(python, ("six==1.17.0",))).pins
     monkeypatch.setenv("FLINKENV_CACHE_DIR", str(tmp_path / "cache"))
     fetched = distributions.fetch(pin, python)
     module = fetched.root / "site/six.py"

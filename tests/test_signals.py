@@ -17,7 +17,7 @@ pytestmark = pytest.mark.flink
 AXES = ("--flink", "1.20", "--python", "3.11")
 SIGNALS = (SIGINT, SIGTERM, SIGKILL)
 QUICK_STAGES = ("Resolving", "Collecting", "Writing")
-SLOW_STAGES = ("Starting a Flink", "Running the canonical job")
+SLOW_STAGES = ("Starting a Flink", "Running the smoke job")
 
 
 @pytest.mark.parametrize("number", SIGNALS, ids=lambda number: number.name)

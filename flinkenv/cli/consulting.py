@@ -66,9 +66,8 @@ def _only(axis: str, versions: Sequence[str]) -> str | None:
 
 def no_set(found: recommend.Advice, requirements: Sequence[str], python: str | None) -> str:
     """The first line of an answer that has no best set."""
-    asked = ", ".join(
-        [f"Flink {found.flink}", *([f"Python {python}"] * bool(python)), *requirements]
-    )
+    target = f"Flink {found.flink}, Python {python}" if python else f"Flink {found.flink}"
+    asked = ", ".join([target, *requirements])
     if found.failing:
         return f"Fails: {asked}. No set of the {len(found.failing)} tested passes."
     return f"Untested: {asked}."

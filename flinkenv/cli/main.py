@@ -63,8 +63,8 @@ def _app(arguments: list[str]) -> typer.Typer:
 
 def _stop(error: FlinkenvError) -> NoReturn:
     if error.log and ({"-v", "--verbose"} & set(sys.argv)):
-        output.tell(error.log)
-    output.tell(f"error: {error}")
+        output.print_progress(error.log)
+    output.print_progress(f"error: {error}")
     if "--json" in sys.argv:
         output.answer_json({"error": {"cause": error.cause, "fix": error.fix}})
     sys.exit(error.exit_code)

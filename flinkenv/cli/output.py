@@ -21,13 +21,15 @@ def answer_json(document: object) -> None:
     print(json.dumps(document, indent=2, default=str))
 
 
-def tell(text: str) -> None:
+def print_progress(text: str) -> None:
     print(printable(text), file=sys.stderr, flush=True)
 
 
 class _Progress(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        tell(("warning: " if record.levelno >= logging.WARNING else "") + record.getMessage())
+        print_progress(
+            ("warning: " if record.levelno >= logging.WARNING else "") + record.getMessage()
+        )
 
 
 _PROGRESS = _Progress()
@@ -38,3 +40,7 @@ def show_progress(verbose: bool = False) -> None:
     logger.addHandler(_PROGRESS)
     logger.setLevel(logging.DEBUG if verbose else logging.INFO)
     logger.propagate = False
+
+
+def counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count} {noun}s"

@@ -9,7 +9,7 @@ from flinkenv_matrix.advice.regression import is_regression
 from flinkenv_matrix.model.cell import Cell
 from flinkenv_matrix.model.result import Result
 from flinkenv_matrix.model.store import published
-from flinkenv_matrix.run.cell import Options
+from flinkenv_matrix.run.cell import RunOptions
 from flinkenv_matrix.run.runner import Runner
 
 
@@ -17,7 +17,7 @@ class Host:
     def __init__(self, configured: Settings, flags: argparse.Namespace, only_regressions: bool):
         output.show_progress()
         self._suite = flags.suite
-        self._options = Options.of(configured, fresh_jvm=flags.fresh_jvm, timeout=flags.timeout)
+        self._options = RunOptions.of(configured, fresh_jvm=flags.fresh_jvm, timeout=flags.timeout)
         self._published = published() if only_regressions else None
         self._runner = Runner(flags.results or configured.results_folder, rerun=flags.rerun)
         self._found: list[Result] = []

@@ -46,10 +46,10 @@ def print_results(results: Sequence[Result]) -> None:
     ]
     for result in probed:
         _print_probes(result, in_detail=len(results) <= _FEW_CELLS)
+    if probed and len(results) > _FEW_CELLS:
+        output.answer("Select one cell to see them, with workarounds.")
     if probed:
-        output.answer(
-            "Select one cell to see them, with workarounds.\n" * (len(results) > _FEW_CELLS)
-        )
+        output.answer("")
     _print_totals(results, drawn)
 
 
@@ -111,7 +111,7 @@ def _print_grid(grid: Grid, notes: dict[tuple[str, str], int]) -> None:
         square = grid.at(pandas, pyarrow)
         if not square.results:
             return square.status.word
-        return _verdict(square.results[0], notes) + MIXED_SIGN * square.mixed
+        return _verdict(square.results[0], notes) + (MIXED_SIGN if square.mixed else "")
 
     output.answer(one_line(f"Flink {grid.flink}, Python {grid.python}"))
     rows = [

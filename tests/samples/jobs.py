@@ -5,6 +5,7 @@ import zipfile
 from pathlib import Path
 
 from flinkenv_core.install.resolver import Pin
+from flinkenv_packager.artifact.formats import Format
 from flinkenv_packager.artifact.manifest import NAME, Manifest
 
 FLINK = "1.20.5"
@@ -54,7 +55,7 @@ def job(path, *, setup="", body=_WHERE, end=PRINTS, endless=False):
 
 def manifest(format_="zip", flink=FLINK, **fields):
     pins = (Pin("apache-flink", flink), Pin("pandas", "2.2.3"))
-    return Manifest(format_, flink, "3.11.9", "2.28", "x86_64", pins, **fields)
+    return Manifest(Format(format_), flink, "3.11.9", "2.28", "x86_64", pins, **fields)
 
 
 def hollow(path, format_="zip", flink=FLINK, **fields):

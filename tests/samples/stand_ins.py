@@ -85,7 +85,7 @@ def python():
 def _python_zips(found):
     """Flink puts these before the interpreter's own packages, on the client only."""
     interpreter = conda.interpreter(found.default_python)
-    request = resolver.Request(interpreter, (f"apache-flink=={found.version}",))
+    request = resolver.ResolveRequest(interpreter, (f"apache-flink=={found.version}",))
     for pin in resolver.resolve_today(request).pins:
         if pin.name in ("apache-flink", "py4j", "cloudpickle"):
             package, packed = distributions.fetch(pin, interpreter), io.BytesIO()

@@ -37,7 +37,9 @@ class Explanation:
 def explain(stream: io.BufferedReader) -> Explanation:
     seen: dict[str, Diagnosis] = {}
     damage: list[Exception] = []
-    before, lines, ends_whole = b"", 0, True
+    before = b""
+    lines = 0
+    ends_whole = True
     for block, following in itertools.pairwise(itertools.chain(_blocks(stream, damage), [b""])):
         ahead = following[:_CONTEXT]
         suspects = table.suspects(_roughly_plain(block + ahead))
@@ -49,7 +51,9 @@ def explain(stream: io.BufferedReader) -> Explanation:
                 # What starts further on is left to the next block, which sees how it ends.
                 if numbers[found.line - 1] <= lines + count + 1 + ahead.count(b"\n"):
                     seen[found.fault.id] = _renumbered(found, numbers)
-        before, lines, ends_whole = block[-_CONTEXT:], lines + count, block.endswith(b"\n")
+        before = block[-_CONTEXT:]
+        lines = lines + count
+        ends_whole = block.endswith(b"\n")
     symptoms = [seen[fault.id] for fault in table.table() if fault.wrapper and fault.id in seen]
     causes = table.causes(seen.values(), {})
     return Explanation(tuple(causes), tuple(symptoms), lines + (not ends_whole), bool(damage))
@@ -94,7 +98,8 @@ def _unescaped(text: bytes) -> bytes:
 
 def _plain(block: bytes, first: int) -> tuple[list[int], bytes]:
     """The text as the program wrote it, and for each of its lines the file's line number."""
-    numbers, lines = [], []
+    numbers = []
+    lines = []
     for number, raw in enumerate(block.decode("utf-8-sig", "replace").split("\n"), first):
         for line in _unwrapped(raw).split("\n"):
             numbers.append(number)

@@ -25,7 +25,7 @@ _RAISED = re.compile(r"[A-Za-z_][\w.<>]*(:|$)")
 
 
 @dataclass(frozen=True)
-class Sighting:
+class LogMatch:
     caught: Mapping[str, str]
     line: int  # Counted from 1.
     excerpt: tuple[tuple[int, str], ...]
@@ -48,7 +48,7 @@ class Screen:
 
 def search(
     text: bytes, patterns: Sequence[str], after: str = "", wants: Collection[str] = ()
-) -> Sighting | None:
+) -> LogMatch | None:
     """Beside the named groups, `wants` may ask for what follows the match:
 
     `raised`, the exception that ends the Python traceback; `innermost`, Java's last "Caused by".
@@ -62,8 +62,8 @@ def search(
                 if context is None:
                     break
                 position = context.start()
-            elif sighting := _sighting(text, found, wants):
-                return sighting
+            elif match := _sighting(text, found, wants):
+                return match
             else:
                 position += REACH // 2
             if position >= len(text):
@@ -71,7 +71,7 @@ def search(
     return None
 
 
-def _sighting(text: bytes, found: Any, wants: Collection[str]) -> Sighting | None:
+def _sighting(text: bytes, found: Any, wants: Collection[str]) -> LogMatch | None:
     start = max(0, found.start() - REACH)
     lines = [line.rstrip() for line in _text(text[start : found.end() + REACH]).split("\n")]
     first = at = text.count(b"\n", start, found.start())
@@ -81,13 +81,14 @@ def _sighting(text: bytes, found: Any, wants: Collection[str]) -> Sighting | Non
         if name in wants:
             if (index := locate(lines, first)) is None:
                 return None
-            at, caught[name] = index, lines[index].split("Caused by: ")[-1][:_WIDTH]
+            at = index
+            caught[name] = lines[index].split("Caused by: ")[-1][:_WIDTH]
     if at == first and len(lines[at]) > _WIDTH:
         column = lines[at].find(_text(found[0]).strip())
         lines[at] = lines[at][max(0, column - _WIDTH // 4) :]
     offset = text.count(b"\n", 0, start) + 1
     shown = sorted({*_frames_before(lines, at), at})
-    return Sighting(caught, offset + at, tuple((offset + n, lines[n][:_WIDTH]) for n in shown))
+    return LogMatch(caught, offset + at, tuple((offset + n, lines[n][:_WIDTH]) for n in shown))
 
 
 def _raised(lines: Sequence[str], start: int) -> int | None:

@@ -93,17 +93,15 @@ def suspects(text: bytes) -> list[Fault]:
 
 def find(fault: Fault, text: bytes) -> Diagnosis | None:
     wants = {name for part in (fault.cause, fault.fix) for name in _PLACEHOLDER.findall(part)}
-    sighting = signatures.search(text, fault.signatures, fault.after, wants)
-    if sighting is None:
+    match = signatures.search(text, fault.signatures, fault.after, wants)
+    if match is None:
         return None
 
     def fill(template: str) -> str:
-        return _PLACEHOLDER.sub(lambda name: sighting.caught.get(name[1]) or "?", template)
+        return _PLACEHOLDER.sub(lambda name: match.caught.get(name[1]) or "?", template)
 
-    evidence = dict(sighting.excerpt)[sighting.line].strip()
-    return Diagnosis(
-        fault, fill(fault.cause), fill(fault.fix), evidence, sighting.line, sighting.excerpt
-    )
+    evidence = dict(match.excerpt)[match.line].strip()
+    return Diagnosis(fault, fill(fault.cause), fill(fault.fix), evidence, match.line, match.excerpt)
 
 
 def causes(shown: Iterable[Diagnosis], versions: Versions) -> list[Diagnosis]:

@@ -35,4 +35,4 @@ def _agent(jdk: Jdk) -> cache.Entry:
             jar.write(folder / "LoopbackAgent.class", "LoopbackAgent.class")
 
     key = digest(jdk.version, _SOURCE.read_text(encoding="utf-8"))
-    return cache.entry("agents", key, build, lambda path: zipfile.is_zipfile(path / "agent.jar"))
+    return cache.entry("agents", key, build)

@@ -1,11 +1,30 @@
-"""Reads what the canonical smoke job (probes/smoke.py) reports."""
+"""Reads what the smoke job (probes/smoke.py) reports."""
 
 import json
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import NotRequired, TypedDict
+
+from flinkenv_core.system import stored
 
 MARK = "FLINKENV-REPORT "
+
+
+class Worker(TypedDict):
+    """What the job's `describe_worker` saw from inside a UDF."""
+
+    versions: dict[str, str]  # Of flink, python, numpy, pandas and pyarrow.
+    host: str
+    is_worker: bool
+    compiled_coders: bool
+    executable: str
+    prefix: str
+    stdlib: str
+    modules: dict[str, str]  # The file of each that was imported.
+    # With --host-checks.
+    libraries: NotRequired[list[str]]
+    ca_certificates: NotRequired[int]
+    ca_file: NotRequired[str | None]
+    time_zones: NotRequired[bool]
 
 
 @dataclass(frozen=True)
@@ -14,7 +33,7 @@ class SmokeReport:
     rows: int
     udaf: bool  # Flink 1.11 has no pandas UDAF.
     java: str
-    workers: list[Mapping[str, Any]]  # What `describe_worker` returned.
+    workers: list[Worker]
 
     @property
     def problem(self) -> str:
@@ -30,5 +49,5 @@ def find(output: str) -> SmokeReport | None:
     """The report in a job's output, if the job got as far as printing one."""
     for line in reversed(output.splitlines()):
         if line.startswith(MARK):
-            return SmokeReport(**json.loads(line.removeprefix(MARK)))
+            return stored.typed(json.loads(line.removeprefix(MARK)), SmokeReport)
     return None

@@ -53,7 +53,8 @@ class WorkerChecks:
             return Cause("\n".join(causes), "\n".join(dict.fromkeys(fixes)), FAULT)
         last = self._read_notes()[-1:]
         if last and "module" in last[0] and blame.cause_of(done, {}).is_silent:
-            package, module = last[0]["package"], last[0]["module"]
+            package = last[0]["package"]
+            module = last[0]["module"]
             ending = "hung" if done.timed_out else "crashed"
             cause = f"The worker {ending} while it imported {module}, of {package}."
             return Cause(cause, f"To cure it, {_other_version(package)}", is_silent=True)
@@ -83,7 +84,8 @@ def _described(failure: Mapping[str, str]) -> tuple[str, str]:
         return error, "Build the artifact again."
     if failure["kind"] == "syntax":
         return uncompilable(failure["module"], error)
-    package, missing = failure["package"], failure["missing"]
+    package = failure["package"]
+    missing = failure["missing"]
     owner = f"{package} {failure['version']}".strip()
     cause = f"import {failure['module']} ({owner}) fails in the worker: {error}"
     if package == OWN_CODE:

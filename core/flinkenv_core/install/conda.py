@@ -5,8 +5,6 @@ import datetime
 import functools
 import json
 import logging
-import os
-import platform
 import shutil
 import sys
 from collections.abc import Coroutine, Sequence
@@ -15,17 +13,17 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from flinkenv_core.errors import ConflictError, MachineError
+from flinkenv_core.facts import platform
+from flinkenv_core.facts.platform import Platform
 from flinkenv_core.install import conda_channel
 from flinkenv_core.system import cache
-from flinkenv_core.system.files import digest, walk_files, write_text
+from flinkenv_core.system.files import digest, write_text
 
 log = logging.getLogger("flinkenv")
 Value = TypeVar("Value")
 
-DEFAULT_GLIBC = "2.28"
 LICENCES = ".flinkenv-licences"  # In a prefix: a folder of texts for each package.
 _DOWNLOADS_AT_ONCE = 8
-_SIZES = ".flinkenv-sizes.json"
 
 
 @dataclass(frozen=True)
@@ -39,7 +37,7 @@ class CondaPin:
 @dataclass(frozen=True)
 class Interpreter:
     minor: str
-    glibc: str  # The oldest glibc that it, and the wheels chosen for it, must run on.
+    platform: Platform  # What it, and the wheels chosen for it, must run on.
     pins: tuple[CondaPin, ...]
     entry: cache.Entry
 
@@ -65,54 +63,45 @@ class Jdk:
 
 @functools.cache
 def interpreter(
-    minor: str, glibc: str = DEFAULT_GLIBC, pins: tuple[CondaPin, ...] = ()
+    minor: str, target: Platform | None = None, pins: tuple[CondaPin, ...] = ()
 ) -> Interpreter:
     """CPython `minor`: the newest one, or exactly `pins` from a lock."""
-    pins = pins or solve([f"python {minor}.* *cpython"], glibc)
-    return Interpreter(minor, glibc, pins, install(pins))
+    target = target or platform.native()
+    pins = pins or solve([f"python {minor}.* *cpython"], target)
+    return Interpreter(minor, target, pins, install(pins))
 
 
 @functools.cache
-def jdk(major: str, glibc: str = "") -> Jdk:
-    """For this machine, or for a container with that `glibc`."""
+def jdk(major: str, target: Platform | None = None) -> Jdk:
+    """For this machine, or for a container of the `target` platform."""
     # No artifact holds it, and a build from a lock must need no network.
-    pins = _solve_once([f"openjdk {major}.*"], glibc or platform.libc_ver()[1], day="")
+    pins = _solve_once([f"openjdk {major}.*"], target or platform.host(), day="")
     return Jdk(next(pin.version for pin in pins if pin.name == "openjdk"), install(pins))
 
 
-def solve(specs: Sequence[str], glibc: str = DEFAULT_GLIBC) -> tuple[CondaPin, ...]:
+def solve(specs: Sequence[str], target: Platform | None = None) -> tuple[CondaPin, ...]:
     """Asked anew each day, so that fixes to Python, OpenSSL and the CA roots arrive."""
-    latest = cache.entry(
-        "resolutions", digest("latest", specs, glibc, conda_channel.channel()), lambda _: None
-    )
+    target = target or platform.native()
+    kept = cache.folder("resolutions", digest("latest", specs, target, conda_channel.channel()))
+    last_answer = kept.path / "pins.json"
     try:
-        pins = _solve_once(specs, glibc, day=str(datetime.date.today()))
+        pins = _solve_once(specs, target, day=str(datetime.date.today()))
     except MachineError:
-        if not (earlier := _read_pins(latest.path)):
+        if not last_answer.is_file():
             raise
         log.warning("conda-forge does not answer; using its last answer for %s.", ", ".join(specs))
-        return earlier
-    if pins != _read_pins(latest.path):
-        _write_pins(latest.path, pins)
+        return tuple(CondaPin(**pin) for pin in json.loads(last_answer.read_bytes()))
+    write_text(last_answer, json.dumps([asdict(pin) for pin in pins]))
     return pins
 
 
-def _solve_once(specs: Sequence[str], glibc: str, day: str) -> tuple[CondaPin, ...]:
-    def ask(folder: Path) -> None:
-        _write_pins(folder, [_pin_of(record) for record in _call(_solve(specs, glibc))])
+def _solve_once(specs: Sequence[str], target: Platform, day: str) -> tuple[CondaPin, ...]:
+    def ask(_: Path) -> object:
+        return [asdict(_pin_of(record)) for record in _call(_solve(specs, target.glibc))]
 
-    key = digest("conda", specs, glibc, conda_channel.channel(), day)
-    answer = cache.entry("resolutions", key, ask, lambda folder: bool(_read_pins(folder)))
-    return _read_pins(answer.path)
-
-
-def _read_pins(folder: Path) -> tuple[CondaPin, ...]:
-    return tuple(CondaPin(**pin) for pin in _read_json(folder / "pins.json") or ())
-
-
-def _write_pins(folder: Path, pins: Sequence[CondaPin]) -> None:
-    by_name = sorted(pins, key=lambda pin: pin.name)
-    write_text(folder / "pins.json", json.dumps([asdict(pin) for pin in by_name]))
+    key = digest("conda", specs, target, conda_channel.channel(), day)
+    pins = [CondaPin(**pin) for pin in cache.entry("resolutions", key, ask).facts()]
+    return tuple(sorted(pins, key=lambda pin: pin.name))
 
 
 def install(pins: Sequence[CondaPin], as_if_at: str | None = None) -> cache.Entry:
@@ -120,27 +109,30 @@ def install(pins: Sequence[CondaPin], as_if_at: str | None = None) -> cache.Entr
 
     A prefix names its own place, so a cache that was moved makes it anew from the kept packages.
     """
+    return _install(tuple(pins), as_if_at, cache.cache_dir())
+
+
+@functools.cache
+def _install(pins: tuple[CondaPin, ...], as_if_at: str | None, cache_dir: Path) -> cache.Entry:
     hashes = [pin.sha256 for pin in pins]
-    key = digest(hashes, LICENCES, as_if_at or cache.cache_dir())
-    prefix = as_if_at or str(cache.cache_dir() / "entries" / "conda" / key)
+    key = digest(hashes, as_if_at or cache_dir)
+    prefix = as_if_at or str(cache_dir / "entries" / "conda" / key)
 
     def download(folder: Path) -> None:
         main = [pin for pin in pins if pin.name in ("python", "openjdk")] or pins[:1]
         log.info("Fetching %s %s from conda-forge", main[0].name, main[0].version)
         _call(_download(pins, folder))
-        _list_files(folder)
 
     def link(folder: Path) -> None:
-        packages = cache.entry("conda-packages", digest(hashes), download, _has_all_files)
+        packages = cache.entry("conda-packages", digest(hashes), download)
         _call(_link(pins, packages.path, folder, prefix))
         for pin in pins:
             texts = packages.path / _folder_name(pin) / "info" / "licenses"
             if texts.is_dir():
                 shutil.copytree(texts, folder / LICENCES / pin.name)
-        _list_files(folder)
 
     cache.touch("conda-packages", digest(hashes))
-    return cache.entry("conda", key, link, _has_all_files)
+    return cache.entry("conda", key, link)
 
 
 def records_in(prefix: Path) -> dict[str, Any]:
@@ -149,29 +141,8 @@ def records_in(prefix: Path) -> dict[str, Any]:
     return {record["name"]: record for record in found}
 
 
-def _list_files(folder: Path) -> None:
-    sizes = {name: os.lstat(folder / name).st_size for name in walk_files(folder)}
-    kept = {name: size for name, size in sizes.items() if not name.endswith((".pyc", ".lock"))}
-    (folder / _SIZES).write_text(json.dumps(kept))
-
-
 def _folder_name(pin: CondaPin) -> str:
     return f"{pin.name}-{pin.version}-{pin.build}"
-
-
-def _has_all_files(prefix: Path) -> bool:
-    sizes = _read_json(prefix / _SIZES)
-    try:
-        return bool(sizes) and all(os.lstat(f"{prefix}/{n}").st_size == s for n, s in sizes.items())
-    except FileNotFoundError:
-        return False
-
-
-def _read_json(path: Path) -> Any:
-    try:
-        return json.loads(path.read_bytes())
-    except (FileNotFoundError, ValueError):
-        return None
 
 
 def _pin_of(record: Any) -> CondaPin:

@@ -50,7 +50,7 @@ def connect() -> tuple[Any, Any, cache.Entry]:
     if os.path.isfile(authorities):  # rattler takes authorities from nowhere else.
         os.environ.setdefault("SSL_CERT_FILE", authorities)
     client = rattler.Client.from_config(config)
-    repodata = cache.entry("index", "conda", lambda _: None)
+    repodata = cache.folder("index", "conda")
     return client, rattler.Gateway(cache_dir=repodata.path, client=client), repodata
 
 

@@ -1,7 +1,6 @@
 """Installs each pinned package once, into a cache entry that environments and archives share."""
 
 import functools
-import json
 import logging
 import os
 import shlex
@@ -17,9 +16,9 @@ from flinkenv_core.errors import InstallError, UsageError
 from flinkenv_core.install import uv
 from flinkenv_core.install.conda import Interpreter
 from flinkenv_core.install.index_settings import DEFAULTS, IndexSettings
-from flinkenv_core.install.markers import applies, declared_by, name_of
+from flinkenv_core.install.markers import applies, name_of
+from flinkenv_core.install.metadata import Metadata
 from flinkenv_core.install.resolver import JARS, Pin, revision_of
-from flinkenv_core.probes.package_checks import required_names
 from flinkenv_core.system import cache
 from flinkenv_core.system.files import digest, sha256_of, walk_files
 from flinkenv_core.system.parallel import parallel_map
@@ -62,6 +61,15 @@ class Distribution:
     def dist_info(self) -> Path:
         return next(self.root.glob(f"{SITE}*.dist-info"))
 
+    @property
+    def metadata(self) -> Metadata:
+        return _read_metadata(self.dist_info / "METADATA")
+
+    @property
+    def wheel(self) -> Metadata:
+        """The WHEEL file, which has the tags and the maker of the wheel that this came from."""
+        return _read_metadata(self.dist_info / "WHEEL")
+
 
 def fetch_all(
     pins: Iterable[Pin], python: Interpreter, settings: IndexSettings = DEFAULTS
@@ -81,12 +89,12 @@ def fetch(
 
     `builder`, such as setuptools==80.9.0, pins the back end that builds it from source.
     """
-    target = () if pin.name == JARS else (python.minor, python.glibc, *filter(None, [builder]))
+    target = () if pin.name == JARS else (python.minor, python.platform, *filter(None, [builder]))
     # A lock holds only the host of a direct pin's address, and adds the version that it had.
     address = "" if pin.hashes else revision_of(pin.direct) or pin.direct
     key = f"{pin.name}-{'' if pin.direct else pin.version}-{digest(pin.hashes, address, target)}"
 
-    def build(folder: Path) -> None:
+    def build(folder: Path) -> object:
         if ELIDED in pin.direct:
             raise UsageError(
                 f"{pin.name} comes from {pin.direct}, and the lock does not hold the address.",
@@ -94,10 +102,10 @@ def fetch(
             )
         log.debug("Installing %s %s", pin.name, pin.version)
         _install(pin, python, folder / "files", settings, builder)
-        _write_listing(folder)
+        return _listing(folder / "files")
 
-    found = cache.entry("distributions", key, build, _has_all_files)
-    listing = json.loads((found.path / "listing.json").read_bytes())
+    found = cache.entry("distributions", key, build)
+    listing = found.facts()
     files = {name: File(*facts) for name, facts in listing["files"].items()}
     return Distribution(pin, listing["version"], files, found)
 
@@ -133,12 +141,12 @@ def merge(distributions: Sequence[Distribution]) -> dict[str, Distribution]:
 
 
 def _depends_on(package: Distribution, other: Distribution) -> bool:
-    return other.pin.name in _dependency_names(package.dist_info)
+    return other.pin.name in package.metadata.dependency_names()
 
 
 @functools.cache
-def _dependency_names(dist_info: Path) -> set[str]:
-    return set(required_names((dist_info / "METADATA").read_text("utf-8", "replace").splitlines()))
+def _read_metadata(path: Path) -> Metadata:
+    return Metadata(path.read_bytes())
 
 
 def _collision(path: str, first: str, second: str) -> InstallError:
@@ -167,7 +175,7 @@ def needed_and_declared(
         for extra in ("", *wanted.extras):
             if member and (member.pin.name, extra) not in visited:
                 visited.add((member.pin.name, extra))
-                pending += _requires(member.dist_info, python, extra)
+                pending += member.metadata.requirements(python, extra)
     return [member for member in members if (member.pin.name, "") in visited], declared
 
 
@@ -179,7 +187,8 @@ def is_library_code(path: str) -> bool:
 def build_variables() -> dict[str, str]:
     """Under these, a package built from source names neither this moment nor the cache."""
     flags = shlex.join(["-O2", "-DNDEBUG", "-g0", f"-ffile-prefix-map={cache.cache_dir()}=."])
-    cc, cxx = os.environ.get("CC", "cc"), os.environ.get("CXX", "c++")
+    cc = os.environ.get("CC", "cc")
+    cxx = os.environ.get("CXX", "c++")
     return {
         "SOURCE_DATE_EPOCH": "315532800",
         "CFLAGS": flags,
@@ -191,11 +200,6 @@ def build_variables() -> dict[str, str]:
         "LDSHARED": f"{cc} -pthread -shared",
         "LDCXXSHARED": f"{cxx} -pthread -shared",
     }
-
-
-@functools.cache
-def _requires(dist_info: Path, python: str, extra: str) -> list[Requirement]:
-    return list(declared_by((dist_info / "METADATA").read_bytes(), python, extra))
 
 
 def _install(
@@ -254,27 +258,10 @@ def _make_script_portable(script: Path) -> None:
         script.write_bytes(SCRIPT_HEADER + lines[3])  # uv's form for a long or spaced path.
 
 
-def _write_listing(folder: Path) -> None:
-    root, files = folder / "files", {}
+def _listing(root: Path) -> dict[str, object]:
+    files = {}
     for name in walk_files(root):
         status = os.stat(root / name)
         files[name] = File(status.st_size, sha256_of(root / name), bool(status.st_mode & 0o100))
     info = next(root.glob(f"{SITE}*.dist-info"))
-    listing = {"version": info.stem.rpartition("-")[2], "files": files}
-    (folder / "listing.json").write_text(json.dumps(listing))
-
-
-def _has_all_files(folder: Path) -> bool:
-    """Catches files that are missing, cut short, or written to since they were listed."""
-    try:
-        listed_at = (folder / "listing.json").stat().st_mtime_ns
-        for name, facts in json.loads((folder / "listing.json").read_bytes())["files"].items():
-            path = f"{folder}/files/{name}"
-            status = os.stat(path)
-            if status.st_size != facts[0]:
-                return False
-            if status.st_mtime_ns > listed_at and sha256_of(path) != facts[1]:
-                return False
-    except (FileNotFoundError, ValueError, KeyError):
-        return False
-    return True
+    return {"version": info.stem.rpartition("-")[2], "files": files}

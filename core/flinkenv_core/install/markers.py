@@ -1,14 +1,11 @@
-"""Which requirements hold for a Flink worker, and which a package declares."""
+"""Which requirements hold for a Flink worker."""
 
 import re
-from collections.abc import Iterator
 
-from packaging.requirements import InvalidRequirement, Requirement
+from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from flinkenv_core.errors import UsageError
-
-_REQUIRES = re.compile(r"^Requires-Dist:(.*)", re.MULTILINE)
 
 
 def name_of(requirement: Requirement) -> str:
@@ -43,20 +40,5 @@ def holds(marker: str, python: str) -> bool:
     return not marker or applies(Requirement(f"package ; {marker}"), python)
 
 
-def declared_by(metadata: bytes, python: str, extra: str = "") -> Iterator[Requirement]:
-    """What a METADATA file requires on this Python, with that extra."""
-    headers = re.split(rb"\r?\n\r?\n", metadata, maxsplit=1)[0].decode(errors="replace")
-    for line in _REQUIRES.findall(headers):
-        wanted, _, marker = line.partition(";")
-        # Most lines are of extras that nobody asks for, and parsing them is slow.
-        if not extra and "extra ==" in marker and " or " not in marker:
-            continue
-        # Old packages have ranges, such as `>=1.0.*`, that only installers still take.
-        bare = re.split(r"[^\w.-]", wanted.strip())[0] + (f";{marker}" if marker else "")
-        for text in (line, bare):
-            try:
-                if applies(requirement := Requirement(text.strip()), python, extra):
-                    yield requirement
-                break
-            except (InvalidRequirement, UsageError, RecursionError):
-                continue
+def name_in_line(line: str) -> str:
+    return re.split(r"[^\w.-]", line.strip())[0]

@@ -1,6 +1,5 @@
 """What a package's files need of Flink's own packages, where its metadata does not say so."""
 
-import json
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -12,6 +11,7 @@ from flinkenv_core.facts.versions import numbers
 from flinkenv_core.faults.table import Fault, Versions
 from flinkenv_core.install import distributions
 from flinkenv_core.install.distributions import SITE, Distribution
+from flinkenv_core.install.metadata import Metadata
 from flinkenv_core.probes.package_checks import NOT_LIBRARY, has_optional_protobuf, protobuf_message
 from flinkenv_core.system import cache
 from flinkenv_core.system.files import digest
@@ -38,7 +38,9 @@ _SETUPTOOLS_IMPORT = re.compile(rb"^(?:import|from) +(pkg_resources|distutils)\b
 _OLD_DESCRIPTOR = re.compile(rb"^\w+ = _descriptor\.(?:Enum)?Descriptor\(", re.MULTILINE)
 _RUNTIME_CHECK = re.compile(rb"ValidateProtobufRuntimeVersion\([^,]+,\s*(\d+),\s*(\d+),\s*(\d+)")
 # How a module finds numpy's C API. Headers of numpy 2 look in both places.
-_C_API, _OLD_PLACE, _NEW_PLACE = b"_ARRAY_API", b"numpy.core", b"numpy._core"
+_C_API = b"_ARRAY_API"
+_OLD_PLACE = b"numpy.core"
+_NEW_PLACE = b"numpy._core"
 _BLOCK = 1 << 20
 
 
@@ -109,9 +111,9 @@ def of_packages(
     }
 
 
-def that_count(found: Iterable[Need], metadata: bytes) -> list[Need]:
+def that_count(found: Iterable[Need], metadata: Metadata) -> list[Need]:
     """Generated code that serves only an extra of its package is no need."""
-    is_optional = has_optional_protobuf(metadata.decode(errors="replace").splitlines())
+    is_optional = has_optional_protobuf(metadata.text.splitlines())
     return [need for need in found if not (is_optional and protobuf_message(need.file))]
 
 
@@ -158,18 +160,13 @@ def _of_generated_code(file: str, source: bytes) -> Need:
 
 
 def _of_package(package: Distribution) -> list[Need]:
-    def scan(folder: Path) -> None:
+    def scan(_: Path) -> list[Need]:
         inside = [name for name in package.files if name.startswith(SITE)]
         found = of_files({name.removeprefix(SITE): f"{package.root}/{name}" for name in inside})
-        metadata = (package.dist_info / "METADATA").read_bytes()
-        (folder / "needs.json").write_text(json.dumps(that_count(found, metadata)))
+        return that_count(found, package.metadata)
 
-    def is_whole(folder: Path) -> bool:
-        stored = folder / "needs.json"
-        return stored.is_file() and stored.read_bytes().endswith((b"[]", b"]]"))
-
-    kept = cache.entry("needs", digest(REVISION, package.entry.path.name), scan, is_whole)
-    return [Need(*fields) for fields in json.loads((kept.path / "needs.json").read_bytes())]
+    kept = cache.entry("needs", digest(REVISION, package.entry.path.name), scan)
+    return [Need(*fields) for fields in kept.facts()]
 
 
 def _blocks(path: Path | str) -> Iterator[bytes]:

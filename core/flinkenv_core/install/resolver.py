@@ -24,7 +24,6 @@ from flinkenv_core.system.process import Finished
 log = logging.getLogger("flinkenv")
 
 JARS = "apache-flink-libraries"
-_END = "# end\n"
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,7 @@ class Pin:
 
 
 @dataclass(frozen=True)
-class Request:
+class ResolveRequest:
     python: Interpreter
     requirements: tuple[str, ...]
     constraints: tuple[str, ...] = ()
@@ -75,42 +74,35 @@ def revision_of(address: str) -> str:
     return found[0] + (f"#{folder[1]}" if folder else "") if found else ""
 
 
-def resolve(request: Request) -> Resolution:
+def resolve(request: ResolveRequest) -> Resolution:
     """Raises ConflictError, with uv's explanation as its `log`, if nothing fits."""
     with cache.scratch() as work:
         return _parse(_compile(request, work))
 
 
-def resolve_today(request: Request) -> Resolution:
+def resolve_today(request: ResolveRequest) -> Resolution:
     """Like `resolve`, but the answer is kept for the day. Not for local packages, which change."""
 
-    def ask(folder: Path) -> None:
+    def ask(_: Path) -> dict[str, str]:
         with cache.scratch() as work:
             try:
-                text = _compile(request, work)
+                return {"pins": _compile(request, work)}
             except ConflictError as conflict:
                 if "not found in the" in conflict.cause:
                     raise  # An index that was set up wrongly may be right in a minute.
-                text = "!" + conflict.log
-        (folder / "answer").write_text(text + _END, encoding="utf-8")
+                return {"conflict": conflict.log}
 
-    def is_whole(folder: Path) -> bool:
-        return (folder / "answer").is_file() and read(folder).endswith(_END)
-
-    def read(folder: Path) -> str:
-        return (folder / "answer").read_text(encoding="utf-8", errors="replace")
-
-    asked = vars(request) | {"python": (request.python.version, request.python.glibc)}
+    asked = vars(request) | {"python": (request.python.version, request.python.platform)}
     indexes = {k: v for k, v in os.environ.items() if k.startswith(("UV_", "PIP_"))}
     indexes |= request.settings.environment()
     key = digest(asked, indexes, _in_folders(request.settings), datetime.date.today())
-    text = read(cache.entry("resolutions", key, ask, is_whole).path).removesuffix(_END)
-    if text.startswith("!"):
-        raise _conflict(text[1:])
-    return _parse(text)
+    answer = cache.entry("resolutions", key, ask).facts()
+    if "conflict" in answer:
+        raise _conflict(answer["conflict"])
+    return _parse(answer["pins"])
 
 
-def resolve_beside_flink(request: Request) -> Resolution:
+def resolve_beside_flink(request: ResolveRequest) -> Resolution:
     """Like `resolve`, where the first requirement is Flink, whose own answer is kept for the day.
 
     The index is asked only about the rest, unless that would move one of Flink's packages.
@@ -137,8 +129,8 @@ def resolve_beside_flink(request: Request) -> Resolution:
 
 
 def resolve_repaired(
-    request: Request,
-    ask: Callable[[Request], Resolution] = resolve_today,
+    request: ResolveRequest,
+    ask: Callable[[ResolveRequest], Resolution] = resolve_today,
     *,
     frozen: Collection[str] = (),
     faults_of: Callable[[Resolution], list[table.Fault]] | None = None,
@@ -168,7 +160,8 @@ def resolve_repaired(
             continue
         repaired = replace(request, requirements=(*request.requirements, fault.repair))
         with contextlib.suppress(ConflictError):
-            resolution, request = ask(repaired), repaired
+            resolution = ask(repaired)
+            request = repaired
             repairs.append(fault)
 
 
@@ -182,7 +175,7 @@ def _is_met(wanted: Requirement, versions: Mapping[str, str]) -> bool:
     return bool(version) and not (wanted.extras or wanted.url) and version in wanted.specifier
 
 
-def _compile(request: Request, work: Path) -> str:
+def _compile(request: ResolveRequest, work: Path) -> str:
     def listed(name: str, lines: Sequence[str]) -> Path:
         (work / name).write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
         return work / name
@@ -195,7 +188,7 @@ def _compile(request: Request, work: Path) -> str:
     )
     # uv keeps the versions that its output file already has, where it can.
     output = listed("pins.txt", [f"{n}=={v}" for n, v in request.preferred.items() if v])
-    index = cache.entry("index", "uv", lambda _: None)
+    index = cache.folder("index", "uv")
     arguments = [
         *("pip", "compile", *sources),
         f"--constraints={listed('constraints.in', request.constraints)}",

@@ -1,7 +1,6 @@
 """Runs uv with a project's index settings, and tells the machine's faults from real answers."""
 
 import html
-import platform
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -127,6 +126,9 @@ def default_index(work: Path, *, built_in: bool = False) -> str:
 
 
 def target_options(python: Interpreter) -> list[str]:
-    tag = f"{platform.machine()}-manylinux_{python.glibc.replace('.', '_')}"
     wheels_only = [f"--only-binary={name}" for name in WHEELS_ONLY]
-    return [f"--python={python.executable}", f"--python-platform={tag}", *wheels_only]
+    return [
+        f"--python={python.executable}",
+        f"--python-platform={python.platform.for_uv}",
+        *wheels_only,
+    ]

@@ -8,6 +8,7 @@ without one is ever removed: the cache may be put in a folder that holds other t
 """
 
 import contextlib
+import json
 import os
 import shutil
 import tempfile
@@ -17,12 +18,15 @@ import weakref
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import platformdirs
 
 from flinkenv_core.errors import UsageError
+from flinkenv_core.system import seal
 
 DEFAULT_LIMIT_GB = 15.0
+_FACTS = ".flinkenv-facts.json"
 
 
 def cache_dir() -> Path:
@@ -40,7 +44,7 @@ def size_limit() -> int:
         ) from None
 
 
-class Lock:
+class FileLock:
     """An advisory lock on a file or a folder, held until it is released or nothing refers to it."""
 
     def __init__(self, path: Path, *, shared: bool = False, wait: bool = True) -> None:
@@ -52,7 +56,7 @@ class Lock:
         mode = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
         fcntl.flock(descriptor, mode | (0 if wait else fcntl.LOCK_NB))
 
-    def __enter__(self) -> "Lock":
+    def __enter__(self) -> "FileLock":
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -64,21 +68,38 @@ class Entry:
     """A cache folder. It cannot be evicted for as long as this object is alive."""
 
     path: Path
-    lease: Lock
+    lease: FileLock
+
+    def facts(self) -> Any:
+        return json.loads((self.path / _FACTS).read_bytes())
 
 
-def entry(
-    kind: str,
-    key: str,
-    build: Callable[[Path], None],
-    is_whole: Callable[[Path], bool] = Path.is_dir,
+def folder(kind: str, key: str) -> Entry:
+    """A folder whose contents are its user's to keep in order, as uv keeps its own cache."""
+    return _entry(kind, key, lambda _: None, Path.is_dir)
+
+
+def entry(kind: str, key: str, build: Callable[[Path], object], *, read_all: bool = False) -> Entry:
+    """The folder for `key`. If it is missing or damaged, `build` fills an empty one first.
+
+    What `build` returns must be JSON-like, and is kept as the entry's `facts`.
+    """
+
+    def build_and_seal(new: Path) -> None:
+        (new / _FACTS).write_text(json.dumps(build(new)))
+        seal.write(new)
+
+    return _entry(kind, key, build_and_seal, lambda path: seal.is_intact(path, read_all=read_all))
+
+
+def _entry(
+    kind: str, key: str, build: Callable[[Path], None], is_whole: Callable[[Path], bool]
 ) -> Entry:
-    """The folder for `key`. If it is missing or damaged, `build` fills an empty one first."""
     path = cache_dir() / "entries" / kind / key
-    lease = Lock(_lock_path(path), shared=True)
-    if not (path.is_dir() and is_whole(path)):
-        with Lock(_lock_path(path, ".building")):
-            if not (path.is_dir() and is_whole(path)):
+    lease = FileLock(_lock_path(path), shared=True)
+    if not is_whole(path):
+        with FileLock(_lock_path(path, ".building")):
+            if not is_whole(path):
                 with scratch() as work:
                     (work / "new").mkdir()
                     build(work / "new")
@@ -101,7 +122,7 @@ def scratch() -> Iterator[Path]:
     """A private, empty folder on the cache's file system, so that hard links reach it."""
     path = cache_dir() / "scratch" / uuid.uuid4().hex[:12]
     with contextlib.ExitStack() as cleanup:
-        cleanup.enter_context(Lock(_lock_path(path), shared=True))
+        cleanup.enter_context(FileLock(_lock_path(path), shared=True))
         cleanup.callback(_lock_path(path).unlink, missing_ok=True)
         path.mkdir(mode=0o700, parents=True)
         cleanup.callback(shutil.rmtree, path, ignore_errors=True)
@@ -138,7 +159,8 @@ def prune(limit: int) -> int:
         if _evict(abandoned):
             _lock_path(abandoned).unlink(missing_ok=True)
     entries = usage()
-    excess, freed = sum(item.bytes for item in entries) - limit, 0
+    excess = sum(item.bytes for item in entries) - limit
+    freed = 0
     for item in entries:
         if freed < excess and _evict(item.path):
             freed += item.bytes
@@ -147,7 +169,8 @@ def prune(limit: int) -> int:
 
 def keep_within_limit(*, unless_within_seconds: float = 0) -> None:
     """Prunes if entries were added since the last time. Cheap otherwise."""
-    limit, stamp = size_limit(), cache_dir() / "pruned"
+    limit = size_limit()
+    stamp = cache_dir() / "pruned"
     last = stamp.stat().st_mtime if stamp.exists() else 0
     if last > time.time():  # The clock was wrong then.
         last = 0
@@ -167,7 +190,7 @@ def _own_folders(pattern: str) -> list[Path]:
 
 def _evict(path: Path) -> bool:
     try:
-        with Lock(_lock_path(path), wait=False), scratch() as bin_:
+        with FileLock(_lock_path(path), wait=False), scratch() as bin_:
             path.rename(bin_ / "evicted")
     except (BlockingIOError, FileNotFoundError):
         return False
@@ -178,9 +201,9 @@ def _lock_path(path: Path, suffix: str = "") -> Path:
     return cache_dir() / "locks" / f"{path.parent.name}-{path.name}{suffix}"
 
 
-def _size(folder: Path | str, seen: set[int]) -> int:
+def _size(path: Path | str, seen: set[int]) -> int:
     total = 0
-    for item in os.scandir(folder):
+    for item in os.scandir(path):
         if item.is_dir(follow_symlinks=False):
             total += _size(item.path, seen)
         elif item.inode() not in seen:

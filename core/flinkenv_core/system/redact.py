@@ -29,7 +29,8 @@ def host_of(address: str) -> str:
     """
     try:
         parts = urlsplit(address)
-        host, _port = parts.hostname or "", parts.port
+        host = parts.hostname or ""
+        _port = parts.port
     except ValueError:
         return ""
     place = parts.netloc.rpartition("@")[2]

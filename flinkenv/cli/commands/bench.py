@@ -100,7 +100,7 @@ def command(
 
 def _environments(
     artifact: Path | None, axes: dict[str, list[str] | None]
-) -> list[AbstractContextManager[targets.Target]]:
+) -> list[AbstractContextManager[targets.Measured]]:
     if artifact is None:
         configured = settings.load()
         chosen = {name: flag or getattr(configured, name) for name, flag in axes.items()}
@@ -116,12 +116,14 @@ def _print_forms(found: Report) -> None:
 
 
 def _print_sweep(found: Report) -> None:
-    best, most = found.recommended, max(run.peak_bytes for run in found.runs)
+    best = found.recommended
+    most = max(run.peak_bytes for run in found.runs)
     rows = [
         [
             *(f"{size:,}" for size in run.case.settings.values()),
             *_figures(run, found),
-            _bar(run.peak_bytes, most) + " over budget" * (run.peak_bytes > found.budget_bytes),
+            _bar(run.peak_bytes, most)
+            + (" over budget" if run.peak_bytes > found.budget_bytes else ""),
         ]
         for run in found.runs
     ]
@@ -136,7 +138,7 @@ def _print_sweep(found: Report) -> None:
 
 def _print_table(found: Report, first: list[str], rows: Iterable[list[str]], *last: str) -> None:
     case = found.runs[0].case
-    width = f" with {case.row_bytes:,} bytes of text" * bool(case.row_bytes)
+    width = f" with {case.row_bytes:,} bytes of text" if case.row_bytes else ""
     output.answer(f"{found.title}; {case.rows:,} rows{width}\n")
     terminal.print_columns([[*first, "Rows/s", "", "Spread", "Worker peak", *last], *rows])
     for run in found.runs:

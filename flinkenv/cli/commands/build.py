@@ -123,7 +123,8 @@ def _document(built: "Built") -> dict[str, object]:
 def _show(built: "Built") -> None:
     from flinkenv_packager import recipes
 
-    described, sizes = built.manifest, [item for item in built.sizes.items() if item[1]]
+    described = built.manifest
+    sizes = [item for item in built.sizes.items() if item[1]]
     state = "verified" if built.verified else "not verified"
     if built.image:
         output.answer(recipes.image_usage(built.image, described, state, built.lock_file))
@@ -131,7 +132,8 @@ def _show(built: "Built") -> None:
     output.answer(f"{built.artifact}: {built.bytes / 1e6:.1f} MB, {state}")
     output.answer(f"Flink {described.flink}, Python {described.python}, glibc {described.glibc}")
     output.answer(f"sha256 {built.sha256}\nlock   {built.lock_file}\n")
-    if rest := sizes[_LARGEST + 1 :] and sizes[_LARGEST:]:
+    rest = sizes[_LARGEST:]
+    if len(rest) > 1:
         sizes[_LARGEST:] = [(f"{len(rest)} more", sum(size for _, size in rest))]
     for name, size in sizes:
         version = built.packages.get(name, "")

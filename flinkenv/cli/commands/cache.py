@@ -26,7 +26,8 @@ def info(as_json: options.Json = False) -> None:
     sizes: Counter[str] = Counter()
     for item in cache.usage():
         sizes[item.kind] += item.bytes
-    path, limit = cache.cache_dir(), cache.size_limit()
+    path = cache.cache_dir()
+    limit = cache.size_limit()
     if as_json:
         output.answer_json({"path": path, "bytes": sizes.total(), "limit": limit, "kinds": sizes})
         return

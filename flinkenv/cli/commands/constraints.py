@@ -31,7 +31,9 @@ def command(
             fix = f"See the nearest sets that pass: {ask}"
         raise FindingError(consulting.no_set(advice, wanted, python), fix)
     if advice.unchecked:
-        output.tell(f"warning: no pin for {', '.join(advice.unchecked)}: the set was run without.")
+        output.print_progress(
+            f"warning: no pin for {', '.join(advice.unchecked)}: the set was run without."
+        )
     text = pins.constraints(advice.best)
     if as_json:
         cell = advice.best.to_json()

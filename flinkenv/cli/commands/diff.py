@@ -37,7 +37,8 @@ def command(
       flinkenv diff old.lock.json env.lock.json
     """
     known = consulting.known_results(consulting.own_results(folder, settings.load()))
-    a, b = _side(first, known), _side(second, known)
+    a = _side(first, known)
+    b = _side(second, known)
     versions = diff.version_changes(a.versions, b.versions)
     behaviour = diff.behaviour_changes(a.probed, b.probed) if a.probed and b.probed else None
     if as_json:

@@ -50,7 +50,7 @@ def command(
       flinkenv doctor requirements.txt --flink 1.20 --json
     """
     configured = settings.load()
-    target = doctor.Target(
+    target = doctor.ClusterFacts(
         flink or _if_only(configured.flink),
         python or _if_only(configured.python),
         java or _if_only(configured.java),
@@ -90,6 +90,4 @@ def _show(path: Path, report: Report) -> None:
         if verdict.outcome == "untested":
             output.answer(f"  To settle it: {verdict.command}")
     errors, warnings = (sum(f.severity == s for f in report.findings) for s in ("error", "warning"))
-    output.answer(
-        f"\n{errors} error{'s' * (errors != 1)}, {warnings} warning{'s' * (warnings != 1)}."
-    )
+    output.answer(f"\n{output.counted(errors, 'error')}, {output.counted(warnings, 'warning')}.")

@@ -29,7 +29,9 @@ def command(
     with open(sys.stdin.fileno() if str(log) == "-" else log, "rb") as stream:
         explanation = logs.explain(stream)
     if explanation.cut_short:
-        output.tell("warning: The gzip stream is cut short or damaged; the part before was read.")
+        output.print_progress(
+            "warning: The gzip stream is cut short or damaged; the part before was read."
+        )
     if as_json:
         output.answer_json(
             {

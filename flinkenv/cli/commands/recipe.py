@@ -12,7 +12,7 @@ def command(
     artifact: Annotated[
         str, Argument(metavar="ARTIFACT", help="An archive, a folder, or an image as NAME:TAG.")
     ],
-    target: Annotated[recipes.Target, Option("--for", help="Where it goes.")] = "standalone",
+    target: Annotated[recipes.Destination, Option("--for", help="Where it goes.")] = "standalone",
     job: Annotated[
         Path | None,
         Option("--job", metavar="FILE", help="Your job (default job.py), or a .sql file for sql."),

@@ -55,7 +55,7 @@ def command(
         for axis, flag in flags.items()
     }
     if taken := [axis for axis in AXES if axes[axis] and not flags[axis]]:
-        output.tell(f"[tool.flinkenv] selects {', '.join(taken)}; --all ignores it.")
+        output.print_progress(f"[tool.flinkenv] selects {', '.join(taken)}; --all ignores it.")
     folder = consulting.own_results(folder, configured)
     table = select(consulting.known_results(folder, axes["flink"]), axes)
     if as_json or form != "text":
@@ -79,7 +79,7 @@ def _print_document(table: Table, form: Format) -> None:
     output.answer(text.removesuffix("\n"))
     if form in ("csv", "html"):  # These have no place for them.
         for entry in table.untested:
-            output.tell(f"Untested: {entry.title}. {entry.note or entry.command}")
+            output.print_progress(f"Untested: {entry.title}. {entry.note or entry.command}")
 
 
 def _print_selection(table: Table) -> None:

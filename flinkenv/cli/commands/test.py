@@ -13,7 +13,7 @@ from flinkenv_matrix.model import plan
 from flinkenv_matrix.model.cell import AXES, cross
 from flinkenv_matrix.model.store import document
 from flinkenv_matrix.run import runner
-from flinkenv_matrix.run.cell import DEFAULT_TIMEOUT, Options
+from flinkenv_matrix.run.cell import DEFAULT_TIMEOUT, RunOptions
 
 
 def command(
@@ -62,11 +62,11 @@ def command(
         suites = {p.cell: suite or p.suite for p in plan.select(axes, plain=plain)}
     else:
         suites = dict.fromkeys(cross(**axes, plain=plain), suite or configured.suite)
-    common = Options.of(configured, fresh_jvm=fresh_jvm, timeout=timeout)
+    common = RunOptions.of(configured, fresh_jvm=fresh_jvm, timeout=timeout)
     chosen = runner.shard(list(suites), *_parse_shard(shard)) if shard else list(suites)
     work = {cell: replace(common, suite=suites[cell]) for cell in chosen}
 
-    output.tell(f"Running {len(work)} cell{'s' * (len(work) != 1)}.")
+    output.print_progress(f"Running {output.counted(len(work), 'cell')}.")
     with runner.Runner(folder or configured.results_folder, rerun=rerun) as matrix:
         found = matrix.run_all(work, jobs or configured.jobs)
     if as_json:

@@ -76,6 +76,6 @@ def command(
     output.answer(f"Verified {artifact} on {result.ran_on} ({result.mode}).")
     output.answer("  worker  " + ", ".join(f"{n} {v}" for n, v in sorted(result.versions.items())))
     output.answer(f"  jobs    {'; '.join(result.jobs)}")
-    output.answer(f"  time    {result.seconds} s from submitting the canonical job to its result")
+    output.answer(f"  time    {result.seconds} s from submitting the smoke job to its result")
     if result.output:
         output.answer(f"\n{result.output}")

@@ -2,7 +2,7 @@
 
 import functools
 
-from flinkenv_matrix.advice.requirements import Wish, parse_wishes
+from flinkenv_matrix.advice.requirements import VersionRange, parse_ranges
 from flinkenv_matrix.model import tables
 from flinkenv_matrix.model.result import Result
 
@@ -19,7 +19,11 @@ def exceeded(result: Result) -> list[str]:
 
 
 @functools.cache
-def _caps(owner: str, version: str, flink: str, python: str) -> list[Wish]:
-    """A wish for each bound, so that only the one in the way is named."""
-    ranges = parse_wishes(tables.table("caps")[owner].get(version, ()), flink, python)
-    return [Wish(wish.name, bound) for wish in ranges for bound in wish.specifier.split(",")]
+def _caps(owner: str, version: str, flink: str, python: str) -> list[VersionRange]:
+    """A range for each bound, so that only the one in the way is named."""
+    ranges = parse_ranges(tables.table("caps")[owner].get(version, ()), flink, python)
+    return [
+        VersionRange(wanted.name, bound)
+        for wanted in ranges
+        for bound in wanted.specifier.split(",")
+    ]

@@ -48,7 +48,8 @@ def behaviour_changes(before: Result, after: Result) -> list[BehaviourChange]:
             or not _differs(name, before, after)
         ):
             continue
-        hazard, probe = hazards.get(name), catalogue.probes().get(name)
+        hazard = hazards.get(name)
+        probe = catalogue.probes().get(name)
         title = probe.title if probe else name
         if probe and probe.observes:
             title += f" ({probe.observes})"

@@ -12,7 +12,8 @@ def result_for(
     versions: Mapping[str, str], flink: Release, results: Sequence[Result]
 ) -> Result | None:
     """A result for the same axes, unless a known fault of the other packages sets them apart."""
-    python, java = minor_of(versions["python"]), versions.get("java", "")
+    python = minor_of(versions["python"])
+    java = versions.get("java", "")
     ours = [flink.version, python, *(versions.get(name) for name in AXIS_PACKAGES)]
     expected = table.predict(versions)
 

@@ -9,7 +9,7 @@ from typing import Literal
 
 from flinkenv_core.facts.releases import release
 from flinkenv_core.facts.versions import minor_of, numbers
-from flinkenv_matrix.advice.requirements import Wish, parse_wishes
+from flinkenv_matrix.advice.requirements import VersionRange, parse_ranges
 from flinkenv_matrix.model import tables
 from flinkenv_matrix.model.cell import Cell
 from flinkenv_matrix.model.ranking import best_first, preference, series
@@ -55,10 +55,10 @@ def advise(
     target = release(flink)
     pythons = [target.require_python(python)] if python else list(reversed(target.pythons))
     requirements = list(requirements)
-    wishes = {minor: parse_wishes(requirements, target.version, minor) for minor in pythons}
+    ranges = {minor: parse_ranges(requirements, target.version, minor) for minor in pythons}
     line = [r for r in results if minor_of(r.flink) == target.line and not r.project]
-    ours = [r for r in line if r.flink == target.version and r.python_minor in wishes]
-    meeting = [r for r in ours if not unmet(r, wishes[r.python_minor])]
+    ours = [r for r in line if r.flink == target.version and r.python_minor in ranges]
+    meeting = [r for r in ours if not unmet(r, ranges[r.python_minor])]
     passing = ranked([r for r in meeting if r.outcome == "pass"], ours)
     if passing:
         best = passing[0]
@@ -67,12 +67,12 @@ def advise(
             best.python_minor,
             best,
             alternatives=[r for r in passing[1:] if r.python_minor == best.python_minor],
-            unchecked=[w.text for w in wishes[best.python_minor] if not version_in(best, w.name)],
+            unchecked=[w.text for w in ranges[best.python_minor] if not version_in(best, w.name)],
         )
-    fitting = next((m for m in pythons if has_wheels(m, wishes[m])), pythons[0])
-    wanted = wishes[fitting]
-    place = [Wish.exactly("apache-flink", target.version)]
-    place += [Wish.exactly("python", fitting)] if python else []
+    fitting = next((m for m in pythons if has_wheels(m, ranges[m])), pythons[0])
+    wanted = ranges[fitting]
+    place = [VersionRange.exactly("apache-flink", target.version)]
+    place += [VersionRange.exactly("python", fitting)] if python else []
     passed = ranked([r for r in line if r.outcome == "pass"], line)
     # A set that never installed has none of the other packages, so it says nothing of them.
     failing = [r for r in meeting if all(version_in(r, w.name) for w in _about(wanted, line))]
@@ -92,35 +92,37 @@ def version_in(result: Result, name: str) -> str:
     return axes.get(name) or result.others.get(name, "")
 
 
-def unmet(result: Result, wishes: Iterable[Wish]) -> list[Wish]:
-    """A wish for a package that the set does not have is not unmet: it can be added."""
-    return [w for w in wishes if (found := version_in(result, w.name)) and not w.allows(found)]
+def unmet(result: Result, ranges: Iterable[VersionRange]) -> list[VersionRange]:
+    """A range for a package that the set does not have is not unmet: it can be added."""
+    return [w for w in ranges if (found := version_in(result, w.name)) and not w.allows(found)]
 
 
-def nearest(results: Sequence[Result], wishes: Sequence[Wish]) -> list[Neighbour]:
-    """The sets that miss the fewest wishes by the fewest tested versions. Ties keep their order."""
+def nearest(results: Sequence[Result], ranges: Sequence[VersionRange]) -> list[Neighbour]:
+    """The sets that miss the fewest ranges by the fewest tested versions. Ties keep their order."""
     ladders = {
-        wish.name: sorted({numbers(version_in(r, wish.name)) for r in results}) for wish in wishes
+        wanted.name: sorted({numbers(version_in(r, wanted.name)) for r in results})
+        for wanted in ranges
     }
 
     @functools.cache
-    def steps(wish: Wish, version: str) -> float:
-        ladder, at = ladders[wish.name], numbers(version)
+    def steps(wanted: VersionRange, version: str) -> float:
+        ladder = ladders[wanted.name]
+        at = numbers(version)
         rung = bisect.bisect_left(ladder, at)
         # A bound lies between two rungs, so the versions on both sides of it are equally near.
-        gaps = [bisect.bisect_left(ladder, numbers(bound)) - 0.5 for bound in wish.bounds]
+        gaps = [bisect.bisect_left(ladder, numbers(bound)) - 0.5 for bound in wanted.bounds]
         return min((abs(gap - rung) for gap in gaps), default=0)
 
     def distance(result: Result) -> tuple[int, float]:
-        missed = unmet(result, wishes)
-        return len(missed), sum(steps(wish, version_in(result, wish.name)) for wish in missed)
+        missed = unmet(result, ranges)
+        return len(missed), sum(steps(wanted, version_in(result, wanted.name)) for wanted in missed)
 
     found: dict[tuple[str, ...], Neighbour] = {}
     for result in sorted(results, key=distance):
-        versions = tuple(version_in(result, wish.name) for wish in wishes)
+        versions = tuple(version_in(result, wanted.name) for wanted in ranges)
         missed = [
-            f"has {wish.name} {version_in(result, wish.name)}, not {wish.text}"
-            for wish in unmet(result, wishes)
+            f"has {wanted.name} {version_in(result, wanted.name)}, not {wanted.text}"
+            for wanted in unmet(result, ranges)
         ]
         found.setdefault(versions, Neighbour(result, tuple(missed)))
         if len(found) == NEIGHBOURS:
@@ -128,15 +130,16 @@ def nearest(results: Sequence[Result], wishes: Sequence[Wish]) -> list[Neighbour
     return list(found.values())
 
 
-def has_wheels(python: str, wishes: Iterable[Wish]) -> bool:
-    """Whether a command that tests these wishes on this Python stands a chance of installing."""
+def has_wheels(python: str, ranges: Iterable[VersionRange]) -> bool:
+    """Whether a command that tests these ranges on this Python stands a chance of installing."""
     return all(
         any(
-            wish.allows(version) or wish.specifier.startswith(f"=={series(wish.name, version)}.")
-            for version in _offered(wish.name, python)
+            wanted.allows(version)
+            or wanted.specifier.startswith(f"=={series(wanted.name, version)}.")
+            for version in _offered(wanted.name, python)
         )
-        for wish in wishes
-        if _offered(wish.name, python)
+        for wanted in ranges
+        if _offered(wanted.name, python)
     )
 
 
@@ -182,25 +185,26 @@ def _gap(version: str, other: str) -> int:
     return abs(position(version) - position(other))
 
 
-def _about(wishes: Sequence[Wish], results: Sequence[Result]) -> list[Wish]:
-    """The wishes that concern an axis, or a package of some tested set."""
+def _about(ranges: Sequence[VersionRange], results: Sequence[Result]) -> list[VersionRange]:
+    """The ranges that concern an axis, or a package of some tested set."""
     return [
-        wish
-        for wish in wishes
-        if wish.name in AXIS_PACKAGES or any(version_in(result, wish.name) for result in results)
+        wanted
+        for wanted in ranges
+        if wanted.name in AXIS_PACKAGES
+        or any(version_in(result, wanted.name) for result in results)
     ]
 
 
 def _settling_command(
-    flink: str, python: str, wishes: Sequence[Wish], line: Sequence[Result]
+    flink: str, python: str, ranges: Sequence[VersionRange], line: Sequence[Result]
 ) -> str:
-    bounded = [wish for wish in _about(wishes, line) if wish.bounds]
+    bounded = [wanted for wanted in _about(ranges, line) if wanted.bounds]
     same_python = [result for result in line if result.python_minor == python]
     pins = {
-        wish.name: wish.example(
-            [*_offered(wish.name, python), *(version_in(r, wish.name) for r in same_python)]
+        wanted.name: wanted.example(
+            [*_offered(wanted.name, python), *(version_in(r, wanted.name) for r in same_python)]
         )
-        for wish in bounded
+        for wanted in bounded
     }
     if all(name in AXIS_PACKAGES and version for name, version in pins.items()):
         axes = {name: pins.get(name, "") for name in AXIS_PACKAGES}
@@ -209,7 +213,7 @@ def _settling_command(
     return shlex.join(
         [
             *("flinkenv", "build", "--flink", flink, "--python", python),
-            *(wish.text for wish in wishes),
+            *(wanted.text for wanted in ranges),
             *("--allow-undeclared", "-o", "env.zip"),
         ]
     )

@@ -22,12 +22,12 @@ MAX_REQUIREMENT_LENGTH = 500
 
 
 @dataclass(frozen=True)
-class Wish:
+class VersionRange:
     name: str  # A distribution's canonical name, "python" or "java".
     specifier: str
 
     @classmethod
-    def exactly(cls, name: str, prefix: str) -> "Wish":
+    def exactly(cls, name: str, prefix: str) -> "VersionRange":
         """As an axis flag means it: 2.2 is any 2.2.x."""
         whole = name in ("python", "java") or prefix.count(".") > 1 or prefix.islower()
         return cls(name, f"=={prefix}" if whole else f"=={prefix}.*")
@@ -55,8 +55,8 @@ class Wish:
         return ""
 
 
-def parse_wishes(requirements: Iterable[str], flink: str, python: str) -> list[Wish]:
-    """One wish a package, from the requirements whose markers hold for a worker on this Python."""
+def parse_ranges(requirements: Iterable[str], flink: str, python: str) -> list[VersionRange]:
+    """One range a package, from the requirements whose markers hold for a worker on this Python."""
     specifiers: dict[str, list[str]] = {}
     for text in requirements:
         from flinkenv_core.install.markers import (
@@ -66,13 +66,13 @@ def parse_wishes(requirements: Iterable[str], flink: str, python: str) -> list[W
         name, requirement = _parse(text)
         if applies(requirement, python):
             specifiers.setdefault(name, []).extend(sorted(map(str, requirement.specifier)))
-    wishes = {name: Wish(name, ",".join(parts)) for name, parts in specifiers.items()}
-    if (own := wishes.pop("apache-flink", None)) and not own.allows(flink):
+    ranges = {name: VersionRange(name, ",".join(parts)) for name, parts in specifiers.items()}
+    if (own := ranges.pop("apache-flink", None)) and not own.allows(flink):
         raise UsageError(
             f"{own.text} rules out Flink {flink}.",
             "Drop that requirement, or give its version to --flink.",
         )
-    return list(wishes.values())
+    return list(ranges.values())
 
 
 @functools.cache

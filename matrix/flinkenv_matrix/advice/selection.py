@@ -8,7 +8,7 @@ from flinkenv_core.errors import UsageError
 from flinkenv_core.facts.releases import newest_patches, release
 from flinkenv_core.facts.versions import is_version_of, minor_of
 from flinkenv_matrix.advice import recommend
-from flinkenv_matrix.advice.requirements import Wish
+from flinkenv_matrix.advice.requirements import VersionRange
 from flinkenv_matrix.model.cell import cross
 from flinkenv_matrix.model.ranking import all_recommended, best_first
 from flinkenv_matrix.model.result import Result
@@ -74,14 +74,14 @@ def _untested(axes: Mapping[str, str], results: Sequence[Result]) -> Untested:
     able = [item for item in newest_patches() if python in (None, *item.pythons)]
     target = release(axes["flink"]) if "flink" in axes else (able or newest_patches())[-1]
     line = [r for r in results if minor_of(r.flink) == target.line and not r.project]
-    wishes = [
-        Wish.exactly("apache-flink" if axis == "flink" else axis, version)
+    ranges = [
+        VersionRange.exactly("apache-flink" if axis == "flink" else axis, version)
         for axis, version in axes.items()
     ]
     passed = recommend.ranked([result for result in line if result.outcome == "pass"], line)
     others = best_first([result for result in line if result.outcome != "pass"])
-    nearest = recommend.nearest([*passed, *others], wishes)
-    fitting = [minor for minor in target.pythons if recommend.has_wheels(minor, wishes)]
+    nearest = recommend.nearest([*passed, *others], ranges)
+    fitting = [minor for minor in target.pythons if recommend.has_wheels(minor, ranges)]
     try:
         python = target.require_python(python or (fitting or target.pythons)[-1])
     except UsageError as error:

@@ -55,7 +55,7 @@ def select(axes: Mapping[str, Sequence[str]], *, plain: bool = False) -> list[Pl
     return [
         planned
         for planned in published_matrix()
-        if planned.cell.plain >= plain
+        if (planned.cell.plain or not plain)
         and all(
             any(is_version_of(getattr(planned.cell, axis), version) for version in versions)
             for axis, versions in wanted.items()

@@ -3,7 +3,7 @@
 import datetime
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from flinkenv_core.facts.versions import minor_of
 
@@ -11,7 +11,19 @@ AXIS_PACKAGES = ("pandas", "pyarrow", "numpy")
 
 Outcome = Literal["pass", "fail", "uninstallable", "error"]
 Verdict = Literal["pass", "fail", "wrong", "unsupported"]
-Key = tuple[str, ...]
+
+
+class Key(NamedTuple):
+    """What a result is of. A newer result with the same key replaces it."""
+
+    flink: str
+    python: str  # The minor.
+    pandas: str  # In a plain cell, where pip chose these three, each is "plain".
+    pyarrow: str
+    numpy: str
+    java: str  # The major.
+    project: str
+    machine: str
 
 
 @dataclass(frozen=True)
@@ -55,6 +67,11 @@ class Result:
         return self.java.partition(".")[0]
 
     @property
+    def machine(self) -> str:
+        """The CPU that it ran on."""
+        return self.evidence.platform.removeprefix("linux-").partition("-")[0]
+
+    @property
     def packages(self) -> dict[str, str]:
         """Every installed distribution, by name."""
         axes = {name: getattr(self, name) for name in AXIS_PACKAGES if getattr(self, name)}
@@ -62,9 +79,10 @@ class Result:
 
     @property
     def key(self) -> Key:
-        """A newer result with the same key replaces this one."""
         axes = ("plain",) * 3 if self.plain else (self.pandas, self.pyarrow, self.numpy)
-        return (self.flink, self.python_minor, *axes, self.java_major, self.project)
+        return Key(
+            self.flink, self.python_minor, *axes, self.java_major, self.project, self.machine
+        )
 
     def to_json(self) -> dict[str, Any]:
         return {**vars(self), "evidence": dict(vars(self.evidence))}

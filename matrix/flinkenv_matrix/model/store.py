@@ -5,19 +5,17 @@ import json
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 from flinkenv_core.errors import UsageError
 from flinkenv_core.facts.versions import numbers
-from flinkenv_core.system import files
+from flinkenv_core.system import files, stored
 from flinkenv_core.system.resources import shipped
-from flinkenv_matrix.model.result import AXIS_PACKAGES, Evidence, Key, Outcome, Result, today
+from flinkenv_matrix.model.result import AXIS_PACKAGES, Key, Result, today
 
 SCHEMA = 1
-_PACKAGES = slice(2, 5)  # Where a key has the axis packages.
 _AFTER_ANY_DATE = "~"
-_OUTCOMES = get_args(Outcome)
-_VERSIONS = re.compile(r"(?:[\w.+]*/){6}", re.ASCII)
+_VERSIONS = re.compile(r"[\w.+]*", re.ASCII)
 
 
 def document(results: Iterable[Result]) -> dict[str, Any]:
@@ -62,7 +60,7 @@ def merge(results: Iterable[Result], just_run: Sequence[Result] = ()) -> list[Re
             dates[key] = date
     for key in _since_installed(kept, dates):
         del kept[key]
-    return [kept[key] for key in sorted(kept, key=lambda key: ([*map(numbers, key[:-1])], key))]
+    return [kept[key] for key in sorted(kept, key=_table_order)]
 
 
 def save(folder: Path, results: Iterable[Result], *, just_run: bool = False) -> None:
@@ -74,12 +72,17 @@ def save(folder: Path, results: Iterable[Result], *, just_run: bool = False) -> 
         by_flink.setdefault(result.flink, []).append(result)
     folder.mkdir(parents=True, exist_ok=True)
     # On the folder itself, which is all that the writers are sure to share.
-    with cache.Lock(folder):
+    with cache.FileLock(folder):
         for flink, new in by_flink.items():
             path = folder / f"flink-{flink}.json"
-            stored = _read(path) if path.exists() else []
-            merged = merge(stored, new) if just_run else merge([*stored, *new])
+            earlier = _read(path) if path.exists() else []
+            merged = merge(earlier, new) if just_run else merge([*earlier, *new])
             files.write_text(path, _render(merged))
+
+
+def _table_order(key: Key) -> tuple[object, ...]:
+    versions = (key.flink, key.python, key.pandas, key.pyarrow, key.numpy, key.java)
+    return [*map(numbers, versions)], key
 
 
 def _credible_date(result: Result, now: str) -> str:
@@ -105,16 +108,17 @@ def _since_installed(kept: Mapping[Key, Result], dates: Mapping[Key, str]) -> li
     installed = []
     for key, result in kept.items():
         if result.outcome == "uninstallable":
-            precision = tuple(len(asked.split(".")) if asked else 0 for asked in key[_PACKAGES])
+            asked = (key.pandas, key.pyarrow, key.numpy)
+            precision = tuple(len(version.split(".")) if version else 0 for version in asked)
             refused_by_precision.setdefault(precision, []).append(key)
         else:
             installed.append(key)
     outdated = []
     for precision, refused in refused_by_precision.items():
-        flinks = {key[0] for key in refused}
+        flinks = {key.flink for key in refused}
         latest: dict[Key, str] = {}
         for key in installed:
-            if key[0] in flinks:
+            if key.flink in flinks:
                 rough = _cut_to(key, precision)
                 latest[rough] = max(dates[key], latest.get(rough, ""))
         outdated += [key for key in refused if key in latest and latest[key] >= dates[key]]
@@ -122,9 +126,8 @@ def _since_installed(kept: Mapping[Key, Result], dates: Mapping[Key, str]) -> li
 
 
 def _cut_to(key: Key, precision: Sequence[int]) -> Key:
-    rough = list(key)
-    rough[_PACKAGES] = map(_first_parts, key[_PACKAGES], precision)
-    return tuple(rough)
+    pandas, pyarrow, numpy = map(_first_parts, (key.pandas, key.pyarrow, key.numpy), precision)
+    return key._replace(pandas=pandas, pyarrow=pyarrow, numpy=numpy)
 
 
 @functools.cache
@@ -150,40 +153,20 @@ def _compact(value: object) -> str:
 
 
 def _read(path: Path) -> list[Result]:
-    try:
-        stored = json.loads(path.read_bytes())
-        if stored["schema"] != SCHEMA:
-            raise UsageError(
-                f"{path} has results of schema {stored['schema']}; this flinkenv reads {SCHEMA}.",
-                "Upgrade flinkenv.",
-            )
-        for pins in stored["pin_sets"].values():
-            "".join(pins.values())  # Raises unless every version is text.
-        return [_from_json(cell, stored["pin_sets"]) for cell in stored["cells"]]
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
-        raise UsageError(
-            f"{path} is not a file of flinkenv results ({type(error).__name__}: {error}).",
-            "Restore it, or delete it and run its cells again.",
-        ) from None
+    fix = "Restore it, or delete it and run its cells again."
+    kind = "a file of results"
+    return stored.read(path.read_bytes(), _from_json, schema=SCHEMA, name=path, kind=kind, fix=fix)
 
 
-def _from_json(cell: dict[str, Any], pin_sets: dict[str, dict[str, str]]) -> Result:
-    parts: dict[str, Any] = {
-        "evidence": Evidence(**cell["evidence"]),
-        "others": pin_sets[cell["others"]],
-        "repairs": tuple(cell.get("repairs", ())),
-    }
-    return _checked(Result(**cell | parts))
-
-
-def _checked(result: Result) -> Result:
-    """Versions end up in commands and file names, and the rest in pages. `join` takes only text."""
-    versions = result.flink, result.python, result.pandas, result.pyarrow, result.numpy, result.java
-    if not _VERSIONS.fullmatch("/".join(versions) + "/"):
-        raise ValueError(f"{versions!r:.200} are not versions")
-    if result.outcome not in _OUTCOMES or {type(result.declared), type(result.plain)} != {bool}:
-        raise ValueError("a cell has no verdict")
-    texts = result.cause, result.fix, result.suite, result.project, *result.repairs
-    "".join([*texts, *vars(result.evidence).values()])
-    "".join([*result.probes.values(), *result.observed.values()])
-    return result
+def _from_json(document: dict[str, Any]) -> list[Result]:
+    pin_sets = stored.typed(document["pin_sets"], dict[str, dict[str, str]])
+    names = [cell.pop("others") for cell in document["cells"]]
+    results = stored.typed(document["cells"], list[Result])
+    for result, name in zip(results, names, strict=True):
+        # Set after the check of types, so that cells share these and each is checked once.
+        object.__setattr__(result, "others", pin_sets[name])
+        # Versions end up in commands and file names.
+        versions = result.flink + result.python + result.java
+        if not _VERSIONS.fullmatch(versions + result.pandas + result.pyarrow + result.numpy):
+            raise ValueError(f"a cell of Flink {result.flink!r:.50} has a malformed version")
+    return results

@@ -1,14 +1,15 @@
 """One cell, top to bottom: resolve, install, run, record."""
 
 import logging
-import platform
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from packaging.requirements import Requirement
 
 from flinkenv_core.errors import FindingError, InstallError, MachineError, UsageError
+from flinkenv_core.facts import platform
 from flinkenv_core.facts.releases import release
 from flinkenv_core.facts.settings import Settings
 from flinkenv_core.faults import blame
@@ -23,7 +24,7 @@ from flinkenv_core.system.resources import PROBES, SMOKE_JOB
 from flinkenv_matrix.model.cell import Cell
 from flinkenv_matrix.model.result import AXIS_PACKAGES, Evidence, Key, Outcome, Result, today
 from flinkenv_matrix.run import choose_pins, full_suite, smoke
-from flinkenv_matrix.run.jvm import Client, SharedJvm
+from flinkenv_matrix.run.jvm import CellClient, SharedJvm
 from flinkenv_matrix.run.project import Project, project_of
 from flinkenv_matrix.run.smoke import Failure
 from flinkenv_matrix.run.team_checks import TeamChecks
@@ -34,7 +35,7 @@ DEFAULT_TIMEOUT = 300
 
 
 @dataclass(frozen=True)
-class Options:
+class RunOptions:
     suite: str = "smoke"
     fresh_jvm: bool = False
     timeout: float = DEFAULT_TIMEOUT  # For each script, in seconds.
@@ -45,21 +46,26 @@ class Options:
             raise UsageError(f"There is no suite {self.suite!r}.", "Use smoke or full.")
 
     @classmethod
-    def of(cls, settings: Settings, *, fresh_jvm: bool, timeout: float) -> "Options":
+    def of(cls, settings: Settings, *, fresh_jvm: bool, timeout: float) -> "RunOptions":
         """Flags over settings. A `timeout` of 0 is no flag."""
         timeout = timeout or settings.timeout or DEFAULT_TIMEOUT
         return cls(settings.suite, fresh_jvm, timeout, project_of(settings))
 
 
-def run_cell(cell: Cell, options: Options, jvm: SharedJvm, earlier: Mapping[Key, Result]) -> Result:
+def run_cell(
+    cell: Cell, options: RunOptions, jvm: SharedJvm, earlier: Mapping[Key, Result]
+) -> Result:
     """Returns the very object from `earlier` if its lock and its probes are unchanged."""
-    result, stage = _blank(cell, options), "resolve"
+    result = _blank(cell, options)
+    stage = "resolve"
     try:
         release(cell.flink).require_python(cell.python)
-        python, jdk = conda.interpreter(cell.python), conda.jdk(cell.java)
+        python = conda.interpreter(cell.python)
+        jdk = conda.jdk(cell.java)
         result = replace(result, python=python.version, java=jdk.version)
         resolution = choose_pins.choose(cell, python, options.project)
-        result, stage = _resolved(result, resolution, python, jdk), "install"
+        result = _resolved(result, resolution, python, jdk)
+        stage = "install"
         if (known := earlier.get(result.key)) and _still_holds(known, result, options):
             return known
 
@@ -72,7 +78,7 @@ def run_cell(cell: Cell, options: Options, jvm: SharedJvm, earlier: Mapping[Key,
         with cache.scratch() as work:
             environment = assemble(work / "env", python, members)
             stage = "job"
-            client = Client(environment, jdk, work, None if options.fresh_jvm else jvm)
+            client = CellClient(environment, jdk, work, None if options.fresh_jvm else jvm)
             result = _run_probes(cell, result, client, options, resolution)
             keep_bytecode(environment)
         return result
@@ -96,13 +102,14 @@ def log_path(cell: Cell) -> Path:
 
 
 def _run_probes(
-    cell: Cell, result: Result, client: Client, options: Options, resolution: Resolution
+    cell: Cell, result: Result, client: CellClient, options: RunOptions, resolution: Resolution
 ) -> Result:
     versions = result.packages | {"python": result.python, "java": result.java}
     report = smoke.run_smoke(client, versions, options.timeout)
     if isinstance(report, Failure):
         return _failed(cell, replace(result, probes={"smoke": report.verdict}), "fail", report)
-    result = replace(result, **report.workers[0]["versions"], probes={"smoke": "pass"})
+    seen: dict[str, Any] = report.workers[0]["versions"]
+    result = replace(result, **seen, probes={"smoke": "pass"})
     if options.suite == "full":
         probes, observed = full_suite.run(client.launch, client.environment)
         result = replace(result, probes={**result.probes, **probes}, observed=observed)
@@ -117,10 +124,10 @@ def _run_probes(
     return replace(result, outcome="pass", evidence=replace(result.evidence, stage="done"))
 
 
-def _blank(cell: Cell, options: Options) -> Result:
+def _blank(cell: Cell, options: RunOptions) -> Result:
     evidence = Evidence(
         date=today(),
-        platform=f"linux-{platform.machine()}-{''.join(platform.libc_ver())}",
+        platform=str(platform.host()),
         lock="",
         probes=_probes_digest(options.suite),
         stage="resolve",
@@ -157,7 +164,7 @@ def _probes_digest(suite_name: str) -> str:
     return files.digest(files.sha256_of(SMOKE_JOB), full)
 
 
-def _still_holds(known: Result, wanted: Result, options: Options) -> bool:
+def _still_holds(known: Result, wanted: Result, options: RunOptions) -> bool:
     # A team's code may read any file, so no digest can show that it is unchanged.
     if options.project.id or known.evidence.date > today():
         return False
@@ -183,7 +190,8 @@ def _failed(cell: Cell, result: Result, outcome: Outcome, failure: Failure) -> R
         except OSError as error:
             log.warning("The log of %s could not be kept: %s", cell.id, error.strerror)
     evidence = replace(result.evidence, stage=failure.stage, log=portable(failure.cause.evidence))
-    cause, fix = portable(failure.cause.text), portable(failure.cause.fix)
+    cause = portable(failure.cause.text)
+    fix = portable(failure.cause.fix)
     return replace(
         result, outcome=outcome, cause=cause, fix=fix, fault=failure.cause.fault, evidence=evidence
     )

@@ -9,7 +9,7 @@ from flinkenv_core.facts.releases import known
 from flinkenv_core.faults.table import Fault
 from flinkenv_core.install import distributions, needs
 from flinkenv_core.install.conda import Interpreter
-from flinkenv_core.install.resolver import Request, Resolution, resolve_repaired
+from flinkenv_core.install.resolver import Resolution, ResolveRequest, resolve_repaired
 from flinkenv_matrix.model.cell import Cell
 from flinkenv_matrix.model.result import AXIS_PACKAGES
 from flinkenv_matrix.run import plain_pip
@@ -32,7 +32,7 @@ def choose(cell: Cell, python: Interpreter, project: Project | None = None) -> R
         return needs.unmet(found, resolution.versions | {"python": python.version})
 
     return resolve_repaired(
-        Request(python, project.requirements),
+        ResolveRequest(python, project.requirements),
         lambda request: _choose(cell, python, request.requirements),
         frozen=cell.pinned,
         faults_of=unmet_needs,
@@ -46,26 +46,28 @@ def _choose(cell: Cell, python: Interpreter, extra: Sequence[str]) -> Resolution
     if extra and pinned:
         # A team's packages may have other versions that suit the pins better.
         try:
-            return resolve_repaired(Request(python, (*roots, *pinned.values())))
+            return resolve_repaired(ResolveRequest(python, (*roots, *pinned.values())))
         except ConflictError:
             pass
-    base = _resolve_flink(cell.flink, Request(python, roots))
+    base = _resolve_flink(cell.flink, ResolveRequest(python, roots))
     if not pinned:
         return base
     preferred = {n: v for n, v in base.versions.items() if n in _AXIS_FAMILY}
     wanted = tuple(pinned.get(name, name) for name in AXIS_PACKAGES)
     try:
-        axes = resolve_repaired(Request(python, wanted, preferred=preferred))
+        axes = resolve_repaired(ResolveRequest(python, wanted, preferred=preferred))
     except ConflictError:
         # The pins contradict each other's metadata, and are honoured all the same.
-        forced = Request(python, wanted, overrides=tuple(pinned.values()), preferred=preferred)
+        forced = ResolveRequest(
+            python, wanted, overrides=tuple(pinned.values()), preferred=preferred
+        )
         axes = resolve_repaired(forced, frozen=pinned)
     pins = {pin.name: pin for pin in (*base.pins, *axes.pins)}
     kept = [f for f in base.repairs if Requirement(f.repair).name not in AXIS_PACKAGES]
     return Resolution(tuple(pins[name] for name in sorted(pins)), (*kept, *axes.repairs))
 
 
-def _resolve_flink(flink: str, request: Request) -> Resolution:
+def _resolve_flink(flink: str, request: ResolveRequest) -> Resolution:
     try:
         return resolve_repaired(request)
     except ConflictError as conflict:

@@ -52,7 +52,7 @@ def _published_control(failed: Result) -> Cell:
             numbers(other.python),
         )
 
-    own = replace(failed, project="").key
+    own = failed.key._replace(project="")
     others = [other for other in all_recommended(_published()) if other.key != own]
     return cell_of(max(others, key=nearness))
 

@@ -26,7 +26,7 @@ _STARVING_LOAD = 4  # Runnable threads a core.
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ProbeOutcome:
     verdict: Verdict
     observed: str = ""
     error: str = ""
@@ -51,7 +51,7 @@ def digest() -> str:
     return files.digest([files.sha256_of(script) for script in scripts])
 
 
-def settle(launch: Launch, names: Sequence[str], *, fresh: bool = False) -> dict[str, Outcome]:
+def settle(launch: Launch, names: Sequence[str], *, fresh: bool = False) -> dict[str, ProbeOutcome]:
     """Launches these probes, and again what a crash left open, until each has a verdict."""
     if not names:
         return {}
@@ -75,9 +75,10 @@ def settle(launch: Launch, names: Sequence[str], *, fresh: bool = False) -> dict
     return outcomes | settle(launch, [n for n in unsettled if n not in suspects], fresh=fresh)
 
 
-def _read(output: str) -> tuple[dict[str, Outcome], list[str]]:
+def _read(output: str) -> tuple[dict[str, ProbeOutcome], list[str]]:
     """The verdicts that the script printed, and the probes of the last job that it started."""
-    outcomes, last_job = {}, []
+    outcomes = {}
+    last_job = []
     for line in output.split("\n")[:-1]:  # A crash may have cut the last line short.
         if line.startswith(MARK):
             message = json.loads(line.removeprefix(MARK))
@@ -85,11 +86,11 @@ def _read(output: str) -> tuple[dict[str, Outcome], list[str]]:
                 last_job = message["started"]
             else:
                 name = message.pop("name")
-                outcomes[name] = Outcome(**message)
+                outcomes[name] = ProbeOutcome(**message)
     return outcomes, last_job
 
 
-def _failed_silently(outcome: Outcome, done: Finished) -> bool:
+def _failed_silently(outcome: ProbeOutcome, done: Finished) -> bool:
     """Raises MachineError if the machine is to blame for the probe's error."""
     if not outcome.error:
         return False
@@ -97,9 +98,9 @@ def _failed_silently(outcome: Outcome, done: Finished) -> bool:
     return blame.cause_of(failed, {}).is_silent and outcome.verdict == "fail"
 
 
-def _crash(done: Finished) -> Outcome:
+def _crash(done: Finished) -> ProbeOutcome:
     last_words = re.split(f"{MARK}.*", done.output)[-1]
     cause = blame.cause_of(replace(done, output=last_words), {})
     if done.timed_out or done.returncode < 0:
-        return Outcome("fail", cause.text)
-    return Outcome("fail", from_error(last_words.strip() or "Python exited early.").observed)
+        return ProbeOutcome("fail", cause.text)
+    return ProbeOutcome("fail", from_error(last_words.strip() or "Python exited early.").observed)

@@ -104,7 +104,7 @@ class SharedJvm:
 
 
 @dataclass(frozen=True)
-class Client:
+class CellClient:
     """A cell's environment, ready to run scripts."""
 
     environment: Environment

@@ -1,7 +1,6 @@
 """What a bare `pip install apache-flink==X` gives today, asked of pip itself."""
 
 import datetime
-import json
 import zipfile
 from pathlib import Path
 
@@ -10,28 +9,24 @@ from packaging.utils import parse_sdist_filename, parse_wheel_filename
 from flinkenv_core.errors import ConflictError
 from flinkenv_core.install import distributions, uv
 from flinkenv_core.install.conda import Interpreter
-from flinkenv_core.install.resolver import JARS, Request, Resolution, resolve_today
+from flinkenv_core.install.resolver import JARS, Resolution, ResolveRequest, resolve_today
 from flinkenv_core.install.venv import assemble
 from flinkenv_core.system import cache, process
 from flinkenv_core.system.files import digest
 
 
 def resolve(flink: str, python: Interpreter) -> Resolution:
-    def ask(folder: Path) -> None:
-        (folder / "pins.json").write_text(json.dumps(_ask_pip(flink, python)))
-
-    key = digest("pip", flink, python.version, datetime.date.today())
-    answer = cache.entry("resolutions", key, ask, lambda path: (path / "pins.json").is_file())
-    pins = tuple(json.loads((answer.path / "pins.json").read_bytes()))
-    return resolve_today(Request(python, pins, overrides=pins))  # This only adds the hashes.
+    key = digest("pip", flink, python.version, python.platform, datetime.date.today())
+    pins = tuple(cache.entry("resolutions", key, lambda _: _ask_pip(flink, python)).facts())
+    return resolve_today(ResolveRequest(python, pins, overrides=pins))  # This only adds the hashes.
 
 
 def _ask_pip(flink: str, python: Interpreter) -> list[str]:
-    newest_pip = resolve_today(Request(python, ("pip", "setuptools", "wheel"))).pins
+    newest_pip = resolve_today(ResolveRequest(python, ("pip", "setuptools", "wheel"))).pins
     with cache.scratch() as work:
         environment = assemble(work / "env", python, distributions.fetch_all(newest_pip, python))
         _write_empty_jars_wheel(work / "stand-in", flink)
-        downloads = cache.entry("index", "pip", lambda _: None)
+        downloads = cache.folder("index", "pip")
         command: process.Command = [
             *(environment.python, "-m", "pip", "download", f"apache-flink=={flink}"),
             *("--dest=chosen", "--find-links=stand-in", f"--cache-dir={downloads.path}"),

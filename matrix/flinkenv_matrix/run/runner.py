@@ -14,7 +14,7 @@ from flinkenv_matrix.model.cell import Cell
 from flinkenv_matrix.model.result import Key, Result
 from flinkenv_matrix.model.store import load, save
 from flinkenv_matrix.run import control
-from flinkenv_matrix.run.cell import Options, log_path, run_cell
+from flinkenv_matrix.run.cell import RunOptions, log_path, run_cell
 from flinkenv_matrix.run.jvm import SharedJvm
 
 log = logging.getLogger("flinkenv")
@@ -56,7 +56,7 @@ class Runner:
         if prune:
             cache.keep_within_limit()
 
-    def run(self, cell: Cell, options: Options) -> tuple[Result, str]:
+    def run(self, cell: Cell, options: RunOptions) -> tuple[Result, str]:
         """The result, and a line that reports it."""
         started = time.monotonic()
         with self._borrow_jvm(_jvm_kind(cell)) as jvm:
@@ -82,7 +82,7 @@ class Runner:
             line += f" Log: {log_path(cell)}"
         return result, line
 
-    def run_all(self, work: Mapping[Cell, Options], jobs: int = 0) -> list[Result]:
+    def run_all(self, work: Mapping[Cell, RunOptions], jobs: int = 0) -> list[Result]:
         """Results in the order of `work`. Cells that share a JVM run one after another."""
         queues: dict[JvmKind, deque[Cell]] = {}
         for cell in work:
@@ -114,10 +114,10 @@ class Runner:
             parallel_map(work_through, range(threads), threads)
         return [done[cell] for cell in work]
 
-    def _run_control(self, cell: Cell, options: Options) -> Result:
+    def _run_control(self, cell: Cell, options: RunOptions) -> Result:
         log.info("Running %s, to see whether the machine is at fault", cell.id)
         with self._borrow_jvm(_jvm_kind(cell)) as jvm:
-            return run_cell(cell, Options("smoke", options.fresh_jvm, options.timeout), jvm, {})
+            return run_cell(cell, RunOptions("smoke", options.fresh_jvm, options.timeout), jvm, {})
 
     @contextlib.contextmanager
     def _borrow_jvm(self, kind: JvmKind) -> Iterator[SharedJvm]:

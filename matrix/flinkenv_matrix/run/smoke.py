@@ -9,7 +9,7 @@ from flinkenv_core.flink import smoke_report
 from flinkenv_core.system.process import Finished
 from flinkenv_core.system.resources import SMOKE_JOB
 from flinkenv_matrix.model.result import Verdict
-from flinkenv_matrix.run.jvm import Client
+from flinkenv_matrix.run.jvm import CellClient
 
 WRONG_VALUE = "wrong-value"
 # The job imports all of these. Beam goes last, because it swallows the others' import errors.
@@ -29,7 +29,7 @@ class Failure:
 
 
 def run_smoke(
-    client: Client, versions: table.Versions, timeout: float
+    client: CellClient, versions: table.Versions, timeout: float
 ) -> smoke_report.SmokeReport | Failure:
     expected = {fault.id for fault in table.predict(versions)}
     # A set that is likely not to import is tried without a JVM first.
@@ -50,7 +50,7 @@ def run_smoke(
 
 
 def judge(
-    done: Finished, client: Client, versions: table.Versions
+    done: Finished, client: CellClient, versions: table.Versions
 ) -> smoke_report.SmokeReport | Failure:
     """Of one run of the smoke job. Raises MachineError if the cell is not to blame."""
     report = smoke_report.find(done.output)
@@ -68,7 +68,7 @@ def judge(
     return report
 
 
-def _import_failure(client: Client, versions: table.Versions, timeout: float) -> Failure | None:
+def _import_failure(client: CellClient, versions: table.Versions, timeout: float) -> Failure | None:
     done = client.run_alone(_IMPORT_CHECK, timeout)
     if not done.ok and blame.cause_of(done, versions).is_silent:
         done = client.run_alone(_IMPORT_CHECK, timeout)

@@ -20,7 +20,7 @@ from flinkenv_core.system import cache
 from flinkenv_core.system.process import Command, Finished
 from flinkenv_core.system.resources import PROBES, SMOKE_JOB
 from flinkenv_matrix.run import smoke
-from flinkenv_matrix.run.jvm import Client
+from flinkenv_matrix.run.jvm import CellClient
 from flinkenv_matrix.run.project import Project
 from flinkenv_matrix.run.smoke import Failure
 
@@ -30,7 +30,7 @@ Probe = Callable[[], Failure | None]
 @dataclass(frozen=True)
 class TeamChecks:
     project: Project
-    client: Client
+    client: CellClient
     versions: table.Versions
     timeout: float
     unrepaired: Sequence[table.Fault]  # What the packages' files need, and the cell rules out.

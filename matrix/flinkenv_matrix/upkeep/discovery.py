@@ -1,20 +1,19 @@
 """Asks the package index what has been released, and rewrites the data that the plan is made of."""
 
 import json
-import platform
 import sys
 import tomllib
 from collections.abc import Iterable
 from typing import Any
 
-from packaging.metadata import parse_email
+import tomli_w
 from packaging.requirements import Requirement
 
-from flinkenv_core.facts import releases
+from flinkenv_core.facts import platform, releases
 from flinkenv_core.facts.releases import release
 from flinkenv_core.facts.versions import minor_of, numbers
 from flinkenv_core.install import conda, distributions, uv
-from flinkenv_core.install.resolver import Request, resolve_today
+from flinkenv_core.install.resolver import ResolveRequest, resolve_today
 from flinkenv_core.system import files
 from flinkenv_core.system.parallel import parallel_map
 from flinkenv_matrix.model.plan import published_matrix
@@ -22,12 +21,6 @@ from flinkenv_matrix.model.result import AXIS_PACKAGES
 from flinkenv_matrix.model.tables import DATA
 
 _OLDEST = {"pandas": (0, 23), "pyarrow": (0, 14)}  # A step below Flink 1.11's ranges.
-_PLATFORMS = (
-    "manylinux1",
-    "manylinux2010",
-    "manylinux2014",
-    *(f"manylinux_2_{n}" for n in range(17, 29)),
-)
 _AXES_HEADER = """\
 # Written by `nox -s discover`: for each Python, the newest release with a Linux wheel of each
 # pandas minor and each pyarrow major.
@@ -65,11 +58,10 @@ def refresh_caps() -> None:
     caps = tomllib.loads(text)
     for flink in {planned.cell.flink for planned in published_matrix()} - {*caps["apache-flink"]}:
         python = conda.interpreter(release(flink).default_python)
-        for pin in resolve_today(Request(python, (f"apache-flink=={flink}",))).pins:
+        for pin in resolve_today(ResolveRequest(python, (f"apache-flink=={flink}",))).pins:
             if pin.name in caps:
                 package = distributions.fetch(pin, python)
-                metadata = parse_email((package.dist_info / "METADATA").read_bytes())[0]
-                declared = [Requirement(line) for line in metadata["requires_dist"]]
+                declared = map(Requirement, package.metadata.values("Requires-Dist"))
                 caps[pin.name][pin.version] = sorted(
                     str(r) for r in declared if r.name in AXIS_PACKAGES and "extra" not in str(r)
                 )
@@ -104,7 +96,7 @@ def _offered(package: str, pythons: list[str]) -> list[list[str]]:
             [
                 *(sys.executable, "-m", "pip", "index", "versions", package, "--json"),
                 *("--only-binary=:all:", f"--python-version={python}.99"),
-                *(f"--platform={name}_{platform.machine()}" for name in _PLATFORMS),
+                *(f"--platform={tag}" for tag in platform.native().wheel_tags),
             ]
         )
         answers = [line for line in done.output.splitlines() if line.startswith("{")]
@@ -114,10 +106,4 @@ def _offered(package: str, pythons: list[str]) -> list[list[str]]:
 
 
 def _render(tables: dict[str, Any]) -> str:
-    def key(name: str) -> str:
-        return json.dumps(name) if "." in name else name
-
-    return "".join(
-        f"\n[{key(title)}]\n" + "".join(f"{key(k)} = {json.dumps(v)}\n" for k, v in table.items())
-        for title, table in tables.items()
-    )
+    return "\n" + tomli_w.dumps(tables)

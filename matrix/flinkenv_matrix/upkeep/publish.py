@@ -20,7 +20,7 @@ def update_checkout(root: Path) -> list[Path]:
 
 
 def drifted(root: Path) -> list[Path]:
-    """The files that `update_checkout` would change."""
+    """The files that `update_checkout` would change. CI fails on any."""
     return _stale(root, _generated(root))
 
 

@@ -76,7 +76,7 @@ def _grids(found: Sequence[Grid]) -> str:
 def _grid(grid: Grid) -> str:
     def sign(pandas: str, pyarrow: str) -> str:
         square = grid.at(pandas, pyarrow)
-        return square.status.sign + MIXED_SIGN * square.mixed
+        return square.status.sign + (MIXED_SIGN if square.mixed else "")
 
     rows = [[pandas, *(sign(pandas, p) for p in grid.pyarrow)] for pandas in grid.pandas]
     failed = [s.results[0] for s in grid.squares.values() if s.results[0].outcome != "pass"]

@@ -28,7 +28,8 @@ _DOWNLOADS = '<a href="table.json">JSON</a> <a href="table.csv">CSV</a>'
 
 def as_html(table: Table, *, beside_files: bool = False) -> str:
     """With `beside_files`, it links to the site's JSON, CSV and constraints files."""
-    style, script = _read("page.css"), "\n".join(map(_read, _SCRIPTS))
+    style = _read("page.css")
+    script = "\n".join(map(_read, _SCRIPTS))
     data = json.dumps(_model(table, beside_files), separators=(",", ":"))
     without_script = [
         f"Python {result.python_minor}: {pins.install_main_pins(result)}"
@@ -97,7 +98,7 @@ def _cell(result: Result) -> Mapping[str, object]:
         "probes": result.probes,
         "observed": result.observed,
         "evidence": vars(result.evidence),
-        "rerun": cell_of(result).command + " --suite full" * (result.suite == "full"),
+        "rerun": cell_of(result).command + (" --suite full" if result.suite == "full" else ""),
         "install": installable and "\n".join(pins.install_steps(result)),
     }
     if result.pandas and result.pyarrow:

@@ -4,8 +4,9 @@ import posixpath
 from collections.abc import Mapping
 
 from flinkenv_core.facts.releases import Release
+from flinkenv_packager.artifact.formats import Format
 from flinkenv_packager.artifact.manifest import WHEELHOUSE_REQUIREMENTS, WHEELHOUSE_WHEELS
-from flinkenv_packager.artifact.model import TARGET, Artifact
+from flinkenv_packager.artifact.model import UNPACKED_FOLDER, Artifact
 
 ARCHIVES = "python.archives"
 FILES = "python.files"
@@ -23,12 +24,12 @@ _FLAGS = {
 
 def options(artifact: Artifact, location: str) -> dict[str, str]:
     """`location` is the artifact's path as the driver sees it. Images and aws zips take none."""
-    if artifact.kind == "archive":
-        python = f"{TARGET}/{artifact.interpreter}"
-        return {ARCHIVES: f"{location}#{TARGET}", WORKER: python, CLIENT: python}
-    if artifact.kind == "venv":
+    if artifact.format.is_archive:
+        python = f"{UNPACKED_FOLDER}/{artifact.interpreter}"
+        return {ARCHIVES: f"{location}#{UNPACKED_FOLDER}", WORKER: python, CLIENT: python}
+    if artifact.format is Format.VENV:
         return dict.fromkeys((WORKER, CLIENT), f"{location}/{artifact.interpreter}")
-    if artifact.kind == "wheelhouse":
+    if artifact.format is Format.WHEELHOUSE:
         return {
             REQUIREMENTS: f"{location}/{WHEELHOUSE_REQUIREMENTS}#{location}/{WHEELHOUSE_WHEELS}"
         }
@@ -40,7 +41,7 @@ def stored_options(artifact: Artifact, location: str) -> dict[str, str]:
 
     With no target, Flink unpacks an archive into a folder of the archive's name.
     """
-    if artifact.kind != "archive":
+    if not artifact.format.is_archive:
         return options(artifact, location)
     python = f"{posixpath.basename(location)}/{artifact.interpreter}"
     return {ARCHIVES: location, WORKER: python, CLIENT: python}

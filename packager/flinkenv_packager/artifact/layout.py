@@ -10,7 +10,7 @@ from packaging.utils import canonicalize_name
 
 from flinkenv_core.facts.versions import numbers
 from flinkenv_packager.artifact import manifest
-from flinkenv_packager.artifact.reader import Member
+from flinkenv_packager.artifact.reader import ArchiveMember
 
 TAR_SUFFIXES = (".tar", ".tar.gz", ".tgz")
 
@@ -23,7 +23,7 @@ _INSTALLED = re.compile(
 
 
 @dataclass(frozen=True)
-class Layout:
+class EnvironmentPaths:
     root: str  # The folders above bin/, with a trailing slash; empty at the archive's root.
     interpreter: str  # A member's name, such as venv/bin/python; empty if there is none.
     python: str  # The minor, such as 3.11; empty if no name tells.
@@ -39,7 +39,7 @@ class Layout:
         return self.packages.get("apache-flink", "")
 
 
-def layout_of(members: Mapping[str, Member]) -> Layout:
+def layout_of(members: Mapping[str, ArchiveMember]) -> EnvironmentPaths:
     """Of several environments, as in a whole conda installation, the one with PyFlink counts."""
     sites: dict[str, dict[str, dict[str, None]]] = {}
     interpreters = []
@@ -78,7 +78,7 @@ def layout_of(members: Mapping[str, Member]) -> Layout:
     )
     python = next((found[1] or "" for found in libraries if found), "")
     installed = {name: tuple(v) for name, v in sorted(sites.get(site_packages, {}).items())}
-    return Layout(root, interpreter, python, site_packages, installed)
+    return EnvironmentPaths(root, interpreter, python, site_packages, installed)
 
 
 def unpacking_fault(name: str, format_: str, flink: str) -> tuple[str, str] | None:

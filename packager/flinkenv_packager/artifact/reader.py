@@ -43,7 +43,7 @@ Content = Iterator[bytes]
 
 
 @dataclass(frozen=True, slots=True)
-class Member:
+class ArchiveMember:
     name: str  # With no leading ./ and no trailing slash.
     kind: Kind
     size: int = 0
@@ -55,7 +55,7 @@ class Member:
 class Archive:
     path: Path
     format: str  # By its bytes, not its name: zip, tar, tar.gz, tar.bz2 or tar.xz.
-    members: Mapping[str, Member]  # In the archive's order.
+    members: Mapping[str, ArchiveMember]  # In the archive's order.
     duplicates: tuple[str, ...]
     kept: Mapping[str, bytes]
 
@@ -63,14 +63,15 @@ class Archive:
 def read(
     path: Path,
     keep: Collection[str] = (),
-    visit: Callable[[Member, Content], object] | None = None,
+    visit: Callable[[ArchiveMember, Content], object] | None = None,
 ) -> Archive:
     """Checks every byte. Members named in `keep` are returned; `visit` may stream other files."""
     format_ = format_of(path)
     if format_ is None:
         raise UsageError(f"{path} is not a zip or tar archive.", _REBUILD)
-    members: dict[str, Member] = {}
-    duplicates, kept = [], {}
+    members: dict[str, ArchiveMember] = {}
+    duplicates = []
+    kept = {}
     allowance = _Allowance(path)
     with _refusing_damage(path):
         for member, content in (_zip if format_ == "zip" else _tar)(path, allowance):
@@ -101,9 +102,11 @@ def format_of(path: Path) -> str | None:
     return next((f"tar.{s}" for magic, s in suffixes.items() if head.startswith(magic)), None)
 
 
-def follow(members: Mapping[str, Member], name: str) -> str | None:
+def follow(members: Mapping[str, ArchiveMember], name: str) -> str | None:
     """The name that `name` leads to through links, present or not. None if it leads outside."""
-    pending, reached, hops = name.split("/")[::-1], "", 0
+    pending = name.split("/")[::-1]
+    reached = ""
+    hops = 0
     while pending:
         part = pending.pop()
         if part == ".." and not reached:
@@ -111,7 +114,8 @@ def follow(members: Mapping[str, Member], name: str) -> str | None:
         if part in ("", ".", ".."):
             reached = posixpath.dirname(reached) if part == ".." else reached
             continue
-        folder, reached = reached, posixpath.join(reached, part)
+        folder = reached
+        reached = posixpath.join(reached, part)
         member = members.get(reached)
         if member and member.link and (hops := hops + 1) <= _MAX_LINK_HOPS:
             if member.link.startswith("/"):
@@ -125,7 +129,9 @@ class _Allowance:
     """Counts sizes as the headers declare them, so that a refusal needs no decompression."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self.members, self.bytes = path, 0, 0
+        self.path = path
+        self.members = 0
+        self.bytes = 0
         in_proportion = max(ALWAYS_ALLOWED_BYTES, MAX_EXPANSION * path.stat().st_size)
         self.limit = min(MAX_EXPANDED_BYTES, in_proportion)
 
@@ -142,7 +148,7 @@ class _Allowance:
             )
 
 
-def _zip(path: Path, allowance: _Allowance) -> Iterator[tuple[Member, Content]]:
+def _zip(path: Path, allowance: _Allowance) -> Iterator[tuple[ArchiveMember, Content]]:
     with zipfile.ZipFile(path) as archive:
         for info in archive.infolist():
             allowance.add(max(info.file_size, info.compress_size))
@@ -153,28 +159,36 @@ def _zip(path: Path, allowance: _Allowance) -> Iterator[tuple[Member, Content]]:
                     "that Flink cannot unpack.",
                     "Pack it with deflate, the default of `zip`, and no password.",
                 )
-            name, mode = info.filename, info.external_attr >> 16
+            name = info.filename
+            mode = info.external_attr >> 16
             if info.create_system != _UNIX:  # Flink then takes no mode, and \ for a separator.
-                name, mode = name.replace("\\", "/"), 0
+                name = name.replace("\\", "/")
+                mode = 0
             content = _zip_content(archive, info)
             kind: Kind = "folder" if name.endswith("/") else "file"
             link = ""
             if stat.S_ISLNK(mode):
                 if info.file_size > MAX_NAME_LENGTH:
                     raise ValueError(f"the link {name} is too long")
-                kind, link = "symlink", b"".join(content).decode(errors="replace")
-            yield Member(_tidy(name), kind, info.file_size, stat.S_IMODE(mode), link), content
+                kind = "symlink"
+                link = b"".join(content).decode(errors="replace")
+            yield (
+                ArchiveMember(_tidy(name), kind, info.file_size, stat.S_IMODE(mode), link),
+                content,
+            )
 
 
 def _zip_content(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> Content:
     """Not zipfile's own decompression: that is slower, and hides data past the declared size."""
     stored = copy.copy(info)
-    stored.compress_type, stored.file_size = zipfile.ZIP_STORED, info.compress_size
+    stored.compress_type = zipfile.ZIP_STORED
+    stored.file_size = info.compress_size
     del stored.CRC
     size = checksum = 0
     with archive.open(stored) as raw:
         for chunk in _decompressed(raw, info.compress_type):
-            size, checksum = size + len(chunk), isal_zlib.crc32(chunk, checksum)
+            size = size + len(chunk)
+            checksum = isal_zlib.crc32(chunk, checksum)
             if size > info.file_size:
                 break
             yield chunk
@@ -201,7 +215,10 @@ class _TarBytes:
     """tarfile's view of the stream: forward only, and no header of any size that it likes."""
 
     def __init__(self, stream: IO[bytes], allowance: _Allowance) -> None:
-        self._stream, self._allowance, self._position, self.last = stream, allowance, 0, b""
+        self._stream = stream
+        self._allowance = allowance
+        self._position = 0
+        self.last = b""
 
     def read(self, size: int) -> bytes:
         if not 0 <= size <= 4 * _CHUNK:
@@ -221,7 +238,7 @@ class _TarBytes:
             pass
 
 
-def _tar(path: Path, allowance: _Allowance) -> Iterator[tuple[Member, Content]]:
+def _tar(path: Path, allowance: _Allowance) -> Iterator[tuple[ArchiveMember, Content]]:
     with open(path, "rb") as file:
         head = file.peek(8)
         opener = next((o for magic, o in _TAR_OPENERS.items() if head.startswith(magic)), None)
@@ -237,7 +254,7 @@ def _tar(path: Path, allowance: _Allowance) -> Iterator[tuple[Member, Content]]:
             pass
 
 
-def _tar_member(info: tarfile.TarInfo) -> Member:
+def _tar_member(info: tarfile.TarInfo) -> ArchiveMember:
     kinds: dict[Kind, bool] = {
         "file": info.isreg(),
         "folder": info.isdir(),
@@ -246,7 +263,7 @@ def _tar_member(info: tarfile.TarInfo) -> Member:
     }
     kind: Kind = next((kind for kind, it_is in kinds.items() if it_is), "special")
     link = {"symlink": info.linkname, "hardlink": _tidy(info.linkname)}.get(kind, "")
-    return Member(_tidy(info.name), kind, info.size, stat.S_IMODE(info.mode), link)
+    return ArchiveMember(_tidy(info.name), kind, info.size, stat.S_IMODE(info.mode), link)
 
 
 def _tar_content(source: _TarBytes, info: tarfile.TarInfo) -> Content:
@@ -264,7 +281,7 @@ def _tidy(name: str) -> str:
     return "/" + parts if name.startswith("/") else parts
 
 
-def _refuse_escape(path: Path, member: Member) -> None:
+def _refuse_escape(path: Path, member: ArchiveMember) -> None:
     if max(len(member.name), len(member.link)) > MAX_NAME_LENGTH:
         raise ValueError(f"a name is over {MAX_NAME_LENGTH} characters long")
     for name in (member.name, member.link if member.kind == "hardlink" else ""):
@@ -272,11 +289,11 @@ def _refuse_escape(path: Path, member: Member) -> None:
             raise _escape(path, f"the member {name!r}")
 
 
-def _refuse_escaping_links(path: Path, members: Mapping[str, Member]) -> None:
+def _refuse_escaping_links(path: Path, members: Mapping[str, ArchiveMember]) -> None:
     """A venv's absolute links are let through: they dangle, which is for the caller to say."""
     # Flink's unzip puts an absolute target below the link's folder, then sets the mode through it.
     links = {
-        name: Member(name, "symlink", link=member.link.lstrip("/"))
+        name: ArchiveMember(name, "symlink", link=member.link.lstrip("/"))
         for name, member in members.items()
         if member.kind == "symlink"
     }

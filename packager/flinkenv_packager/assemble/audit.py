@@ -1,18 +1,15 @@
 """Refuses what would pass on this machine and fail on the target, or in Flink's extractor."""
 
-import fnmatch
 import os
-import posixpath
 import re
 import zlib
 from collections.abc import Collection, Iterator, Sequence
 
 from flinkenv_core.errors import FindingError, UsageError
 from flinkenv_core.facts.versions import numbers
-from flinkenv_packager import knowledge
-from flinkenv_packager.artifact.manifest import MAX_AWS_BYTES, MAX_BLOB_BYTES, Format
+from flinkenv_packager.artifact.formats import MAX_AWS_BYTES, MAX_BLOB_BYTES, Format
 from flinkenv_packager.assemble.parts import Part
-from flinkenv_packager.elf import read
+from flinkenv_packager.elf import policy
 from flinkenv_packager.locking.lock import Lock
 
 UTF8_LOCALE = "utf8-locale"
@@ -23,7 +20,6 @@ _SHOWN = 5
 _SAMPLES = 64
 _SAMPLE_BYTES = 256 << 10
 _BINARY = re.compile(r"(?P<stem>.*/[^./]+)(?P<tag>[^/]*?)\.(?P<suffix>so|pyd|dylib)(\.\d+)*")
-_OF_THE_JVM = ("libjvm.so", "libjava.so")  # pemja's library is loaded by the TaskManager.
 
 
 def host_libraries(assumed: Collection[str]) -> tuple[str, ...]:
@@ -36,20 +32,10 @@ def host_libraries(assumed: Collection[str]) -> tuple[str, ...]:
     return tuple(sorted(fact for fact in assumed if ".so" in fact))
 
 
-def provided(parts: Sequence[Part], machine: str) -> set[str]:
-    """Packages preload each other's libraries, so one that is anywhere in the artifact counts."""
-    return {
-        name
-        for part in parts
-        for path, found in part.elves.items()
-        if found.machine == machine
-        for name in (posixpath.basename(path), found.soname)
-    }
-
-
 def check_binaries(parts: Sequence[Part], lock: Lock, host: Collection[str]) -> None:
     """`host` are the libraries that this format may take from a node."""
-    has = {*provided(parts, lock.machine), *host, *lock.contents.assume, *_OF_THE_JVM}
+    binaries = [item for part in parts for item in part.binaries.items()]
+    has = {*policy.provided(binaries, lock.machine), *host, *lock.contents.assume}
     glibcxx = _glibcxx(parts, lock)
     problems = [problem for part in parts for problem in _problems(part, lock, has, glibcxx)]
     if problems:
@@ -75,7 +61,7 @@ def check_names(parts: Sequence[Part], format_: Format, assumed: Collection[str]
     for path in (path for path in owners if not path.isascii()):
         if re.search("[\ud800-\udfff]", path):
             raise FindingError(f"The name {path!a} is not UTF-8.", "Rename the file.")
-        if format_ in ("zip", "aws") and UTF8_LOCALE not in assumed:
+        if format_.is_zip and UTF8_LOCALE not in assumed:
             raise FindingError(
                 f"{path} ({owners[path]}) has a name that Flink cannot unzip under the C locale.",
                 "Build a tar.gz, leave the file out with --exclude, or pass "
@@ -96,7 +82,7 @@ def check_own_binaries(own: Part, python: str) -> None:
         is_module = name["suffix"] != "so" or name["tag"].startswith(".cpython")
         if is_module and not (name["suffix"] == "so" and target_tag.fullmatch(name["tag"])):
             for_others[member.path] = name["stem"]
-        elif member.path in own.elves:
+        elif member.path in own.binaries:
             alternatives.add(name["stem"])
         else:
             raise _not_for_target(member.path, "is no Linux library, or is cut short")
@@ -133,13 +119,13 @@ def check_included_size(files: Collection[str], format_: Format, assumed: Collec
 
 def check_size(size: int, format_: Format, assumed: Collection[str]) -> None:
     smaller = "Make it smaller with --slim and --exclude"
-    if format_ == "aws" and size > MAX_AWS_BYTES:
+    if format_ is Format.AWS and size > MAX_AWS_BYTES:
         raise FindingError(
             f"The zip has {size >> 20} MiB, and the service takes {MAX_AWS_BYTES >> 20}.",
             f"{smaller}, or load large data from S3.",
             id="archive-too-large",
         )
-    if format_ != "venv" and size > MAX_BLOB_BYTES and SHARED_STORAGE not in assumed:
+    if not format_.is_installed and size > MAX_BLOB_BYTES and SHARED_STORAGE not in assumed:
         raise FindingError(
             f"The artifact has {size / 2**30:.2f} GiB, and Flink's blob server serves under 2.",
             f"{smaller}, or build an image. If Flink will read it from HDFS or S3, pass "
@@ -155,38 +141,34 @@ def _collision(path: str, first: str, second: str) -> FindingError:
 
 
 def _glibcxx(parts: Sequence[Part], lock: Lock) -> str:
-    for member in (m for part in parts if "lib/libstdc++.so.6" in part.elves for m in part.members):
+    for member in (
+        m for part in parts if "lib/libstdc++.so.6" in part.binaries for m in part.members
+    ):
         versions: list[bytes] = re.findall(rb"GLIBCXX_([\d.]+)\0", member.read())
         return max((version.decode() for version in versions), key=numbers)
-    return read.host_glibcxx(lock.glibc)
-
-
-def _is_lacking(library: str, path: str, has: Collection[str]) -> bool:
-    return posixpath.basename(library) not in has and not fnmatch.fnmatchcase(
-        path, knowledge.table()["tolerated"].get(library, "")
-    )
+    return policy.host_glibcxx(lock.glibc)
 
 
 def _problems(
     part: Part, lock: Lock, has: Collection[str], glibcxx: str
 ) -> Iterator[tuple[str, str, str]]:
     # A package that has binaries for several CPUs picks among them itself.
-    is_native = any(found.machine == lock.machine for found in part.elves.values())
+    is_native = any(found.machine == lock.machine for found in part.binaries.values())
     rebuild = "Use a manylinux wheel for the target, or raise --glibc if the nodes are newer."
-    for path, found in part.elves.items():
+    for path, found in part.binaries.items():
         what = f"{path.rpartition('site-packages/')[2]} ({part.name})"
         if found.machine != lock.machine:
             if not is_native:
                 cause = f"{what} is for {found.machine}, and the target is {lock.machine}."
                 yield "wrong-cpu", cause, "Replace it, or leave it out with --exclude."
             continue
-        if numbers(found.glibc) > numbers(lock.glibc):
+        if policy.needs_newer(found, "GLIBC", lock.glibc):
             cause = f"{what} needs glibc {found.glibc}, and the target has {lock.glibc}."
             yield "glibc-too-old", cause, rebuild
-        if numbers(found.glibcxx) > numbers(glibcxx):
+        if policy.needs_newer(found, "GLIBCXX", glibcxx):
             cause = f"{what} needs GLIBCXX_{found.glibcxx}, and the target has {glibcxx}."
             yield "libstdcxx-too-old", cause, rebuild
-        if lacking := [name for name in found.needed if _is_lacking(name, path, has)]:
+        if lacking := policy.lacking(path, found, has):
             yield (
                 "missing-library",
                 f"{what} needs {', '.join(lacking)}, which neither the artifact nor a bare "

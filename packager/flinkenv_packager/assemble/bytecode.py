@@ -12,21 +12,34 @@ from flinkenv_core.flink import worker_checks
 from flinkenv_core.install import venv
 from flinkenv_core.install.conda import Interpreter
 from flinkenv_core.install.distributions import Distribution
+from flinkenv_core.install.resolver import JARS
 from flinkenv_core.system import cache, process
 from flinkenv_packager.assemble import includes, parts
 from flinkenv_packager.assemble.derived import derive
-from flinkenv_packager.assemble.parts import Member, Part
-from flinkenv_packager.assemble.tree import SCRIPTS
+from flinkenv_packager.assemble.fetched import Fetched, names_of
+from flinkenv_packager.assemble.parts import Member, Part, for_each
+from flinkenv_packager.assemble.tree import INTERPRETER, SCRIPTS
 
 _TEST = re.compile(r"/(tests?|examples)/|_test\.py$")
 _TIME_LIMIT = 1800
 
 
-def is_supported(python: Interpreter) -> bool:
-    return numbers(python.minor) >= (3, 7)
+def for_workers(parts: Sequence[Part], fetched: Fetched, threads: int) -> list[Part]:
+    """Of Flink's own packages, what a worker imports. Of the user's, any module may be."""
+    python = fetched.plan.python
+    if numbers(python.minor) < (3, 7):  # Its bytecode cannot be checked by hash.
+        return []
+    runtime = [package for package in fetched.runtime if package.pin.name != JARS]
+    imported = _imported_by_workers(python, runtime)
+    traced = {INTERPRETER, *names_of(runtime)}
+
+    def compile_part(part: Part) -> Part:
+        return _compiled(part, python, imported if part.name in traced else None)
+
+    return for_each(compile_part, includes.in_pieces(parts), threads)
 
 
-def imported_by_workers(python: Interpreter, runtime: Sequence[Distribution]) -> set[str]:
+def _imported_by_workers(python: Interpreter, runtime: Sequence[Distribution]) -> set[str]:
     """Paths under a prefix, found by importing PyFlink with its own dependencies alone."""
 
     def trace(_: Path) -> list[str]:
@@ -42,7 +55,7 @@ def imported_by_workers(python: Interpreter, runtime: Sequence[Distribution]) ->
     return set(derive("imports", key, trace)[1])
 
 
-def compiled(part: Part, python: Interpreter, only: Collection[str] | None) -> Part:
+def _compiled(part: Part, python: Interpreter, only: Collection[str] | None) -> Part:
     """Bytecode for the modules in `only`, or for all of the part's but its tests.
 
     A package's file that does not compile is a template, or code for another Python.

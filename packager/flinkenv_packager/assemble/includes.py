@@ -59,8 +59,14 @@ def select(
     return walk.found
 
 
-def tell(included: Included) -> None:
-    counts = Counter(path.partition("/")[0] + "/" * ("/" in path) for path in included.files)
+def _top_of(path: str) -> str:
+    """A file's own name, or its top folder's with a slash."""
+    top, slash, _ = path.partition("/")
+    return top + slash
+
+
+def log_summary(included: Included) -> None:
+    counts = Counter(_top_of(path) for path in included.files)
     tops = [f"{top} ({count:,} files)" if count > 1 else top for top, count in counts.items()]
     if tops:
         log.info("Including %s", _some_of(tops))
@@ -70,6 +76,14 @@ def tell(included: Included) -> None:
     if included.scripts:
         scripts = _some_of([f"{name}.py" for name in included.scripts])
         log.info("Checking only the imports of %s, since importing would run them", scripts)
+
+
+def in_pieces(parts: Sequence[Part]) -> list[Part]:
+    """With the user's code cut up, so that one changed file redoes little work."""
+    pieces = []
+    for part in parts:
+        pieces += part.pieces() if part.name == NAME else [part]
+    return pieces
 
 
 def refuse_shadowing(included: Included, packages: Sequence[Part], site: str) -> None:

@@ -1,4 +1,4 @@
-"""Brings the shared libraries that an environment needs, so that a host needs only glibc."""
+"""Vendors the shared libraries that an environment needs, so that a host needs only glibc."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -9,9 +9,10 @@ from flinkenv_core.install import conda
 from flinkenv_core.install.conda import CondaPin
 from flinkenv_core.system import cache
 from flinkenv_packager import knowledge
-from flinkenv_packager.assemble import audit, slim, tree
+from flinkenv_packager.assemble import slim, tree
 from flinkenv_packager.assemble.derived import derive
 from flinkenv_packager.assemble.parts import Member, Part, of_file
+from flinkenv_packager.elf import policy
 from flinkenv_packager.locking.lock import Lock
 
 NAME = "shared libraries"
@@ -24,24 +25,25 @@ class Libraries:
     preloaded: tuple[str, ...]
 
 
-def bring(parts: Sequence[Part], lock: Lock) -> Libraries:
+def vendor(parts: Sequence[Part], lock: Lock) -> Libraries:
     """From the interpreter's packages first. What no package has is left for the audit."""
-    pins, known = lock.libraries, knowledge.table()["libraries"]
+    pins = lock.libraries
+    known = knowledge.table()["libraries"]
     prefixes = [conda.install(p, tree.PREFIX) for p in (lock.interpreter, pins) if p]
-    in_place = [path[4:] for part in parts for path in part.elves if path.startswith("lib/lib")]
+    in_place = [path[4:] for part in parts for path in part.binaries if path.startswith("lib/lib")]
     given = {*GLIBC_LIBRARIES, *lock.contents.assume, *in_place}
     brought, lacking = _closure(parts, prefixes, given, lock.machine)
     if wanted := sorted({known[name] for name in lacking if name in known}):
         locked = [f"{pin.name} =={pin.version}" for pin in pins]
         try:
-            solved = conda.solve([*wanted, *locked], lock.glibc)
+            solved = conda.solve([*wanted, *locked], lock.platform)
         except ConflictError:
             solved = pins
         if solved != pins:
             pins = tuple(sorted(solved, key=lambda pin: pin.name not in wanted))
             prefixes = [prefixes[0], conda.install(pins, tree.PREFIX)]
             brought, _ = _closure(parts, prefixes, given, lock.machine)
-    needed = {name for p in parts for e in p.elves.values() if e.runpath for name in e.needed}
+    needed = {name for p in parts for e in p.binaries.values() if e.runpath for name in e.needed}
     preloaded = sorted(needed & brought.keys())
     return Libraries(tuple(brought[name] for name in sorted(brought)), pins, tuple(preloaded))
 
@@ -62,13 +64,13 @@ def _closure(
             lacking.add(name)
             continue
         brought[name] = _library(holder, name)
-        queue += [needed for found in brought[name].elves.values() for needed in found.needed]
+        queue += [needed for found in brought[name].binaries.values() for needed in found.needed]
     return brought, lacking
 
 
 def _needed_from_outside(part: Part, machine: str) -> list[str]:
-    own = audit.provided([part], machine)
-    native = [found for found in part.elves.values() if found.machine == machine]
+    own = policy.provided(part.binaries.items(), machine)
+    native = [found for found in part.binaries.values() if found.machine == machine]
     return [name for found in native for name in found.needed if name not in own]
 
 

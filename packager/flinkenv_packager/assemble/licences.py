@@ -5,13 +5,13 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from email.parser import BytesHeaderParser
 from functools import partial
 from pathlib import Path
 
 from flinkenv_core.install import conda
 from flinkenv_core.install.conda import CondaPin
 from flinkenv_core.install.distributions import SITE, Distribution
+from flinkenv_core.install.metadata import Metadata
 from flinkenv_core.system.files import walk_files
 from flinkenv_packager import knowledge
 from flinkenv_packager.assemble import tree
@@ -67,21 +67,19 @@ def with_text(part: Part, package: Distribution, site: str, standard: "StandardT
     """Some wheels, such as Beam's, name a licence and leave its text out."""
     if any(_TEXT.search(name) for name in package.files if not name.endswith(".py")):
         return part
-    metadata = (package.dist_info / "METADATA").read_bytes()
-    if len(str(BytesHeaderParser().parsebytes(metadata).get("License", ""))) > _LONGEST_NAME:
+    if len(package.metadata.value("License")) > _LONGEST_NAME:
         return part
     folder = f"{site}{package.dist_info.name}/licenses/"
-    texts = standard.for_package(folder, package.pin.name, ", ".join(declared_in(metadata)))
+    texts = standard.for_package(folder, package.pin.name, ", ".join(declared_in(package.metadata)))
     return replace(part, members=(*part.members, *texts))
 
 
-def declared_in(metadata: bytes) -> list[str]:
+def declared_in(metadata: Metadata) -> list[str]:
     """An SPDX expression where the metadata has one; else its names for the licence."""
-    headers = BytesHeaderParser().parsebytes(metadata)
-    stated = str(headers.get("License-Expression") or headers.get("License") or "").strip()
+    stated = metadata.value("License-Expression") or metadata.value("License")
     if expression := as_spdx(stated):
         return [expression]
-    classifiers = map(str, headers.get_all("Classifier", ()))
+    classifiers = metadata.values("Classifier")
     names = [text.rpartition(" :: ")[2] for text in classifiers if text.startswith("License ::")]
     if names := [name for name in names if name != "OSI Approved"]:
         return names

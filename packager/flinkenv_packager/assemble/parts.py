@@ -4,14 +4,15 @@ import functools
 import hashlib
 import os
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from flinkenv_core.errors import MachineError
 from flinkenv_core.system import cache
 from flinkenv_core.system.files import BLOCK, digest, sha256_of
+from flinkenv_core.system.parallel import parallel_map
 from flinkenv_packager.elf.read import Elf
 
 _MEMBERS_A_PIECE = 1000  # On average.
@@ -76,7 +77,7 @@ class Part:
 
     name: str
     members: tuple[Member, ...]
-    elves: Mapping[str, Elf] = field(default_factory=dict)  # By path, once it is slimmed.
+    binaries: Mapping[str, Elf] = field(default_factory=dict)  # By path, once it is slimmed.
     leases: tuple[cache.Entry, ...] = ()  # They keep the members' sources in the cache.
     is_stable: bool = False  # Compressed once for many builds, so it is worth more effort.
 
@@ -96,3 +97,13 @@ class Part:
             if zlib.crc32(os.fsencode(member.path)) % _MEMBERS_A_PIECE == 0:
                 runs.append([])
         return [replace(self, members=tuple(run)) for run in runs]
+
+
+Value = TypeVar("Value")
+
+
+def for_each(function: Callable[[Part], Value], parts: Sequence[Part], threads: int) -> list[Value]:
+    """In the parts' order, but the largest is started first."""
+    order = sorted(range(len(parts)), key=lambda at: -parts[at].size)
+    values = parallel_map(lambda at: function(parts[at]), order, threads)
+    return [value for _, value in sorted(zip(order, values, strict=True), key=lambda p: p[0])]

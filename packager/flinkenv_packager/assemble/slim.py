@@ -11,16 +11,22 @@ from typing import Any
 from flinkenv_core.errors import UsageError
 from flinkenv_packager import knowledge
 from flinkenv_packager.assemble.derived import derive
-from flinkenv_packager.assemble.parts import Member, Part, of_file
-from flinkenv_packager.elf import read
-from flinkenv_packager.elf.read import Elf
+from flinkenv_packager.assemble.formats.selection import Selection
+from flinkenv_packager.assemble.parts import Member, Part, for_each, of_file
+from flinkenv_packager.elf.read import Elf, read_elf
 from flinkenv_packager.elf.strip import strip
-from flinkenv_packager.locking.lock import Contents
+from flinkenv_packager.locking.lock import ContentFlags
 
 log = logging.getLogger("flinkenv")
 
 
-def patterns(contents: Contents) -> list[str]:
+def slim(
+    selected: Selection, contents: ContentFlags, cut_already: Sequence[str], threads: int
+) -> list[Part]:
+    return for_each(stripped, cut(selected.parts, contents, selected.site, cut_already), threads)
+
+
+def patterns(contents: ContentFlags) -> list[str]:
     cuts = knowledge.table()["cuts"]
     for name in contents.slim:
         if name not in cuts:
@@ -36,7 +42,7 @@ def matcher(patterns: Sequence[str], site: str = "") -> Callable[[str], bool]:
 
 
 def cut(
-    parts: Sequence[Part], contents: Contents, site: str, cut_already: Sequence[str] = ()
+    parts: Sequence[Part], contents: ContentFlags, site: str, cut_already: Sequence[str] = ()
 ) -> list[Part]:
     """`cut_already` are the included files that the same patterns have left out."""
     gone = {path for part in parts for path in _compiled_sources(part)}
@@ -59,7 +65,7 @@ def stripped(part: Part) -> Part:
         for number, member in enumerate(candidates.members):
             assert isinstance(member.source, str)
             with open(member.source, "rb") as file:
-                needs = read.read_elf(file)
+                needs = read_elf(file)
             if needs:
                 copy = folder / str(number)
                 smaller = of_file(copy.name, copy)[:3] if strip(member.source, copy) else ()
@@ -76,8 +82,8 @@ def stripped(part: Part) -> Part:
         name, size, sha256 = found[member.path][1]
         return member._replace(size=size, sha256=sha256, source=f"{entry.path}/{name}")
 
-    elves = {path: _elf_from_json(facts) for path, (facts, _) in found.items()}
-    return Part(part.name, tuple(map(slimmed, part.members)), elves, (*part.leases, entry))
+    binaries = {path: _elf_from_json(facts) for path, (facts, _) in found.items()}
+    return Part(part.name, tuple(map(slimmed, part.members)), binaries, (*part.leases, entry))
 
 
 def _compiled_sources(part: Part) -> list[str]:

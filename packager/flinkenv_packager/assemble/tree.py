@@ -54,7 +54,8 @@ def site_packages(python: Interpreter) -> str:
 
 def interpreter(python: Interpreter, *, with_time_zones: bool) -> Part:
     """Without its shared libraries, which are brought as they are needed."""
-    prefix, stdlib = conda.install(python.pins, PREFIX), f"lib/python{python.minor}/"
+    prefix = conda.install(python.pins, PREFIX)
+    stdlib = f"lib/python{python.minor}/"
 
     def listing(_: Path) -> list[tuple[object, ...]]:
         names = {
@@ -107,7 +108,8 @@ def packages(installed: Sequence[Distribution], site: str, *, with_jars: bool) -
     owners = distributions.merge(installed)
 
     def part_of(package: Distribution) -> Part:
-        root, found = str(package.root), []
+        root = str(package.root)
+        found = []
         for name, file in package.files.items():
             is_jar = name.startswith(f"{SITE}pyflink/") and name.endswith(".jar")
             if owners[name] is package and (with_jars or not is_jar):
@@ -129,8 +131,7 @@ def jars_metadata(site: str, version: str) -> Member:
 
 def builder(package: Distribution) -> str:
     """The pin of the back end that made its wheel, if the wheel tells."""
-    described = (package.dist_info / "WHEEL").read_text("utf-8", "replace")
-    found = re.search(r"^Generator: ([\w-]+) \(?([\d.]+)\)?$", described, re.MULTILINE)
+    found = re.fullmatch(r"([\w-]+) \(?([\d.]+)\)?", package.wheel.value("Generator"))
     return f"{_BACK_ENDS.get(found[1], found[1])}=={found[2]}" if found else ""
 
 

@@ -5,8 +5,13 @@ from html import escape
 
 from flinkenv_packager.bench.measure import Run
 
-_WIDTH, _TOP, _ROW, _BAR = 880, 100, 28, 16
-_SPEED_AT, _MEMORY_AT, _LONGEST_BAR = 170, 500, 220
+_WIDTH = 880
+_TOP = 100
+_ROW = 28
+_BAR = 16
+_SPEED_AT = 170
+_MEMORY_AT = 500
+_LONGEST_BAR = 220
 _STYLE = """
 text { font: 13px system-ui, sans-serif; fill: #1f2328 }
 .page { fill: #fff } .bold { font-weight: 600 } .number { text-anchor: end }
@@ -40,7 +45,8 @@ def svg(
     ]
     for index, run in enumerate(runs):
         top = _TOP + _ROW * index
-        base, weight = top + 13, "bold" if run is best else ""
+        base = top + 13
+        weight = "bold" if run is best else ""
         parts.append(_text(70, base, f"{run.case.batch_size:,}", f"number {weight}"))
         parts.append(_text(145, base, f"{run.case.bundle_size:,}", f"number {weight}"))
         if run.error:

@@ -16,7 +16,7 @@ from flinkenv_core.system import limits, process
 from flinkenv_core.system.redact import without_credentials
 from flinkenv_matrix.run.full_suite import RUN_MODULE
 from flinkenv_packager.bench import workload
-from flinkenv_packager.bench.targets import Target
+from flinkenv_packager.bench.targets import Measured
 from flinkenv_packager.bench.workload import FORMS, Case
 
 log = logging.getLogger("flinkenv")
@@ -70,11 +70,11 @@ class Run:
         }
 
 
-def forms_of(target: Target) -> list[str]:
+def forms_of(target: Measured) -> list[str]:
     return [form for form in FORMS if form != "thread" or "pemja" in target.packages]
 
 
-def measure(target: Target, cases: Sequence[Case], repeats: int) -> list[Run]:
+def measure(target: Measured, cases: Sequence[Case], repeats: int) -> list[Run]:
     """Repeats take turns, so that a busy moment on the machine does not fall on one case.
 
     A job that fails ends its JVM. Its case is given up, and the others go on in a new one.
@@ -101,7 +101,7 @@ def measure(target: Target, cases: Sequence[Case], repeats: int) -> list[Run]:
     return [Run(case, found) for case, found in samples.items()]
 
 
-def _launch(target: Target, cases: Sequence[Case]) -> Iterator[Sample]:
+def _launch(target: Measured, cases: Sequence[Case]) -> Iterator[Sample]:
     """A sample for each case, up to and including one that ends the script."""
     jobs = [
         {
@@ -121,7 +121,8 @@ def _launch(target: Target, cases: Sequence[Case]) -> Iterator[Sample]:
     ) as script:
         assert script.stdout
         others: deque[str] = deque(maxlen=500)
-        ready, left = False, deque(cases)
+        ready = False
+        left = deque(cases)
         for line in (raw.decode(errors="replace") for raw in script.stdout):
             if not line.startswith(MARK):
                 others.append(line)
@@ -143,7 +144,7 @@ def _launch(target: Target, cases: Sequence[Case]) -> Iterator[Sample]:
         yield Sample(error=cause.text)
 
 
-def _judge(target: Target, case: Case, report: dict[str, Any]) -> Sample:
+def _judge(target: Measured, case: Case, report: dict[str, Any]) -> Sample:
     if wrong := workload.difference(case, report["count"], report["checksum"]):
         return Sample(error=wrong)
     if not report["own_python"]:

@@ -7,7 +7,7 @@ from typing import Any
 from flinkenv_core.errors import UsageError
 from flinkenv_packager.bench import measure, sweep
 from flinkenv_packager.bench.measure import Run
-from flinkenv_packager.bench.targets import Target
+from flinkenv_packager.bench.targets import Measured
 from flinkenv_packager.bench.workload import Case
 
 SCHEMA = 1
@@ -36,7 +36,7 @@ class Report:
         return ", ".join(f"{names.get(name, name)} {v}" for name, v in self.versions.items())
 
 
-def by_form(target: Target, forms: Sequence[str], rows: int, repeats: int) -> Report:
+def by_form(target: Measured, forms: Sequence[str], rows: int, repeats: int) -> Report:
     """With no `forms`, all that the environment has."""
     available = measure.forms_of(target)
     if missing := [form for form in forms if form not in available]:
@@ -47,7 +47,7 @@ def by_form(target: Target, forms: Sequence[str], rows: int, repeats: int) -> Re
     return Report(target.versions, measure.measure(target, cases, repeats))
 
 
-def by_size(target: Target, cases: Sequence[Case], budget_bytes: int, repeats: int) -> Report:
+def by_size(target: Measured, cases: Sequence[Case], budget_bytes: int, repeats: int) -> Report:
     return Report(target.versions, measure.measure(target, cases, repeats), budget_bytes)
 
 

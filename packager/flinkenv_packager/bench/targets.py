@@ -17,6 +17,7 @@ from flinkenv_core.system import cache
 from flinkenv_matrix.model.cell import Cell
 from flinkenv_matrix.model.result import AXIS_PACKAGES
 from flinkenv_matrix.run import choose_pins
+from flinkenv_packager.artifact.formats import Format
 from flinkenv_packager.cluster import staging
 from flinkenv_packager.cluster.flink_home import flink_home
 from flinkenv_packager.docker import lookup
@@ -28,7 +29,7 @@ OLDEST_FLINK = "1.13"
 
 
 @dataclass(frozen=True)
-class Target:
+class Measured:
     release: Release
     python_version: str
     packages: Mapping[str, str]
@@ -40,7 +41,8 @@ class Target:
     @property
     def versions(self) -> dict[str, str]:
         axes = {name: self.packages.get(name, "") for name in AXIS_PACKAGES}
-        flink, java = self.release.version, self.jdk.version
+        flink = self.release.version
+        java = self.jdk.version
         return {"flink": flink, "python": self.python_version, **axes, "java": java}
 
     @property
@@ -50,7 +52,7 @@ class Target:
 
 
 @contextlib.contextmanager
-def of_cell(cell: Cell) -> Iterator[Target]:
+def of_cell(cell: Cell) -> Iterator[Measured]:
     """The plain installation that `flinkenv test` makes of these versions."""
     flink = _measurable(release(cell.flink))
     python = conda.interpreter(flink.require_python(cell.python))
@@ -58,18 +60,19 @@ def of_cell(cell: Cell) -> Iterator[Target]:
     members = distributions.fetch_all(resolution.pins, python)
     with cache.scratch() as work:
         env = assemble(work / "env", python, members)
-        jdk, home = conda.jdk(cell.java), env.site_packages / "pyflink"
-        yield Target(flink, python.version, resolution.versions, env.python, jdk, work, home)
+        jdk = conda.jdk(cell.java)
+        home = env.site_packages / "pyflink"
+        yield Measured(flink, python.version, resolution.versions, env.python, jdk, work, home)
         keep_bytecode(env)
 
 
 @contextlib.contextmanager
-def of_artifact(path: Path, java: str = "") -> Iterator[Target]:
+def of_artifact(path: Path, java: str = "") -> Iterator[Measured]:
     """An archive is unpacked once, since Flink's own unpacking is part of start-up."""
     found = lookup.find_artifact(path)
-    if found.kind not in ("archive", "venv"):
+    if not (found.format.is_archive or found.format is Format.VENV):
         raise UsageError(
-            f"{path} is in the {found.kind} format, whose interpreter cannot be run here.",
+            f"{path} is in the {found.format} format, whose interpreter cannot be run here.",
             "Give a zip, a tar.gz or a venv, or name the versions with --flink and --python.",
         )
     home = flink_home(_measurable(found.release), found.python)
@@ -77,7 +80,7 @@ def of_artifact(path: Path, java: str = "") -> Iterator[Target]:
     with cache.scratch() as work:
         # Flink's scripts leave paths unquoted, and either of these may hold a space.
         (work / "flink").symlink_to(home.path)
-        if found.kind == "venv":
+        if found.format is Format.VENV:
             (work / "env").symlink_to(found.path)
         else:
             log.info("Unpacking %s", path)
@@ -88,7 +91,7 @@ def of_artifact(path: Path, java: str = "") -> Iterator[Target]:
                 f"{found.interpreter} of {path} cannot be run.", "`flinkenv doctor` tells why."
             )
         python = found.manifest.python if found.manifest else found.python
-        yield Target(found.release, python, found.packages, executable, jdk, work, work / "flink")
+        yield Measured(found.release, python, found.packages, executable, jdk, work, work / "flink")
 
 
 def _measurable(flink: Release) -> Release:

@@ -18,7 +18,7 @@ from flinkenv_packager.assemble.exports import sbom
 from flinkenv_packager.assemble.write import output
 from flinkenv_packager.build import linux
 from flinkenv_packager.build.pipeline import Built, build_here
-from flinkenv_packager.build.request import Request
+from flinkenv_packager.build.request import BuildRequest
 from flinkenv_packager.docker.base_image import Base, survey
 from flinkenv_packager.docker.context import ImageRequest, move, write
 from flinkenv_packager.docker.engine import Engine, connect
@@ -27,7 +27,7 @@ from flinkenv_packager.verify import verify
 log = logging.getLogger("flinkenv")
 
 
-def build_image(request: Request, wanted: ImageRequest) -> Built:
+def build_image(request: BuildRequest, wanted: ImageRequest) -> Built:
     """An image that fails gets no tag: an earlier one keeps it, and keeps its lock."""
     with contextlib.ExitStack() as stack:
         # A context that is not verified is for another builder, and needs no Docker.
@@ -57,8 +57,8 @@ def build_image(request: Request, wanted: ImageRequest) -> Built:
 
 
 def _as_archive(
-    request: Request, wanted: ImageRequest, work: Path, on_success: contextlib.ExitStack
-) -> Request:
+    request: BuildRequest, wanted: ImageRequest, work: Path, on_success: contextlib.ExitStack
+) -> BuildRequest:
     def aside(path: Path) -> Path:
         return on_success.enter_context(output.replacing(path))
 
@@ -75,7 +75,7 @@ def _as_archive(
 
 def _suitable_base(engine: Engine, name: str, built: Built) -> Base:
     described = built.manifest
-    base = survey(engine, name, engine.image(name, described.machine))
+    base = survey(engine, name, engine.image(name, described.platform))
     if not base.flink:
         raise UsageError(
             f"{name} has no Flink at $FLINK_HOME behind the official entrypoint.",
@@ -91,10 +91,10 @@ def _suitable_base(engine: Engine, name: str, built: Built) -> Base:
 
 
 def _build_and_verify(
-    engine: Engine, context: Path, base: Base, built: Built, made: BuiltImage, request: Request
+    engine: Engine, context: Path, base: Base, built: Built, made: BuiltImage, request: BuildRequest
 ) -> Built:
     log.info("Building the image on %s", base.name)
-    image = engine.build(context, built.manifest.machine)
+    image = engine.build(context, built.manifest.platform)
     verification = None
     if request.verify:
         found = model.image_described_by(built.manifest, made.tag)

@@ -23,7 +23,7 @@ from docker.types import Mount
 from flinkenv_core.errors import FlinkenvError, MachineError
 from flinkenv_core.install.index_settings import settings_from_pip
 from flinkenv_core.system import signals
-from flinkenv_packager.build.request import Request
+from flinkenv_packager.build.request import BuildRequest
 from flinkenv_packager.docker import builder_image
 from flinkenv_packager.docker.engine import Engine, connect, copy_into, output_of, read_file
 from flinkenv_packager.inputs.model import Index, Inputs, merged
@@ -34,7 +34,8 @@ log = logging.getLogger("flinkenv")
 Value = TypeVar("Value")
 
 _WORK = "/flinkenv"  # Not /tmp, which may be the host's, if an output goes there.
-_REQUEST, _ANSWER = f"{_WORK}/request", f"{_WORK}/answer"
+_REQUEST = f"{_WORK}/request"
+_ANSWER = f"{_WORK}/answer"
 _PASSED_ON = re.compile(
     r"UV_(DEFAULT_INDEX|INDEX.*|EXTRA_INDEX_URL|INSECURE_HOST|HTTP_TIMEOUT|OFFLINE|FIND_LINKS)"
     r"|(?i:(https?|all|no)_proxy)|FLINKENV_(CONDA_CHANNEL|CACHE_MAX_GB)"
@@ -43,13 +44,14 @@ _CERTIFICATES = ("SSL_CERT_FILE", "SSL_CLIENT_CERT")
 _STOP_SECONDS = 10
 
 
-def run(stage: Callable[[Request], Value], request: Request) -> Value:
+def run(stage: Callable[[BuildRequest], Value], request: BuildRequest) -> Value:
     """The container sees the inputs, read-only, and the folders that the outputs go to."""
     wanted = request.inputs
     locked = lock.load(request.from_lock) if request.from_lock else None
     in_files = addresses.reread(locked.dependency_files, locked.extras) if locked else Inputs()
     with connect() as engine, tempfile.TemporaryDirectory() as folder:
-        work, image = Path(folder), builder_image.builder(engine)
+        work = Path(folder)
+        image = builder_image.builder(engine)
         variables, files = _index_settings(repr((wanted, locked, in_files)), in_files.secrets)
         in_lock = Inputs(indexes=locked.indexes if locked else ())
         everything = merged([wanted, in_files, in_lock])
@@ -139,12 +141,8 @@ def _user(engine: Engine) -> str:
     return f"{os.getuid()}:{os.getgid()}" if sys.platform == "linux" and not is_rootless else "0:0"
 
 
-def _is_folder(index: Index) -> bool:
-    return index.option == "find-links" and "://" not in index.value and "${" not in index.value
-
-
 def _index_inside(index: Index) -> Index:
-    if _is_folder(index):
+    if index.is_folder:
         return index._replace(value=_inside(Path(index.value).absolute()))
     return index
 

@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from flinkenv_core.errors import ConflictError, UsageError
-from flinkenv_core.system.files import write_text
 from flinkenv_matrix.advice.diff import VersionChange, version_changes
 from flinkenv_packager.build import linux
 from flinkenv_packager.build.flags import LockFlags
-from flinkenv_packager.build.request import Request, lock_request
+from flinkenv_packager.build.request import BuildRequest, lock_request
 from flinkenv_packager.locking import lock as locks
 from flinkenv_packager.locking import lock_files, staleness
 from flinkenv_packager.locking.lock import Lock
@@ -40,7 +39,9 @@ def lock(flags: LockFlags) -> Locked:
         request = replace(request, flink=before.flink)
     if flags.check:
         return _checked(request, before)
-    made = linux.run(write_lock, request)
+    from flinkenv_packager.build.pipeline import lock_here  # --check needs none of it.
+
+    made = linux.run(lock_here, request)
     changes = version_changes(_versions(before), _versions(made)) if before else ()
     for change in staleness.of_contents(before.contents, made.contents) if before else ():
         log.info("%s", change)
@@ -50,21 +51,6 @@ def lock(flags: LockFlags) -> Locked:
     return Locked(path, made, tuple(changes))
 
 
-def write_lock(request: Request) -> Lock:
-    """Packages are fetched, since their files decide some repairs and the shared libraries."""
-    from flinkenv_packager.assemble.formats import layouts
-    from flinkenv_packager.build import preparing
-    from flinkenv_packager.locking import heavy  # --check needs none of these.
-
-    plan, included = preparing.prepare(request)
-    left_to_the_build = heavy.cuda_torch(plan.lock.versions)
-    material = layouts.fetch(plan, "zip", included, request.threads, without=left_to_the_build)
-    made = layouts.lock_with_libraries(material)
-    request.lock_file.parent.mkdir(parents=True, exist_ok=True)
-    write_text(request.lock_file, locks.render(made, request.lock_file.parent))
-    return made
-
-
 def _readable(path: Path) -> Lock | None:
     try:
         return locks.load(path)
@@ -72,7 +58,7 @@ def _readable(path: Path) -> Lock | None:
         return None
 
 
-def _with_the_locks_inputs(request: Request, before: Lock) -> Request:
+def _with_the_locks_inputs(request: BuildRequest, before: Lock) -> BuildRequest:
     """With no requirement given, the lock says what it is of. Flags still win."""
     return replace(
         request,
@@ -84,7 +70,7 @@ def _with_the_locks_inputs(request: Request, before: Lock) -> Request:
     )
 
 
-def _checked(request: Request, locked: Lock | None) -> Locked:
+def _checked(request: BuildRequest, locked: Lock | None) -> Locked:
     fix = "Run `flinkenv lock` with the same inputs, and without --check."
     if locked is None:
         path = os.path.relpath(request.lock_file)
@@ -99,7 +85,7 @@ def _checked(request: Request, locked: Lock | None) -> Locked:
     return Locked(request.lock_file, locked)
 
 
-def changed_projects(request: Request) -> list[str]:
+def changed_projects(request: BuildRequest) -> list[str]:
     """A local project is locked by the hash of its wheel, so it has to be built."""
     from flinkenv_packager.locking import replanning
 

@@ -7,33 +7,34 @@ from dataclasses import replace
 from pathlib import Path
 
 from flinkenv_core.errors import UsageError
+from flinkenv_core.facts.platform import DEFAULT_GLIBC
 from flinkenv_core.install import needs
-from flinkenv_core.install.conda import DEFAULT_GLIBC
 from flinkenv_core.install.resolver import Resolution
 from flinkenv_packager.artifact import aws
+from flinkenv_packager.artifact.formats import Format
 from flinkenv_packager.assemble import audit, includes, slim
 from flinkenv_packager.assemble.includes import Included
 from flinkenv_packager.assemble.write import own_files
-from flinkenv_packager.build.request import Request, check_contents, check_target
+from flinkenv_packager.build.request import BuildRequest, check_contents, check_target
 from flinkenv_packager.locking import heavy, lock_files, planning, replanning, staleness
 from flinkenv_packager.locking import lock as locks
 from flinkenv_packager.locking.kept_pins import Kept
-from flinkenv_packager.locking.lock import Contents, Lock
+from flinkenv_packager.locking.lock import ContentFlags, Lock
 from flinkenv_packager.locking.plan import Plan
 
 log = logging.getLogger("flinkenv")
 
 
-def prepare(request: Request) -> tuple[Plan, Included]:
+def prepare(request: BuildRequest) -> tuple[Plan, Included]:
     locked = locks.load(request.from_lock) if request.from_lock else None
-    contents = request.contents.over(locked.contents if locked else Contents())
-    check_contents(contents, "" if request.is_only_a_lock else request.format)
+    contents = request.contents.over(locked.contents if locked else ContentFlags())
+    check_contents(contents, None if request.is_only_a_lock else request.format)
     outputs = [*request.written, *request.not_included]
     own_files.refuse_overwriting(outputs, _read_by_the_build(request, contents, locked))
     for note in request.inputs.notes:
         log.info("%s", note)
     included = includes.select(contents.include, outputs, slim.matcher(slim.patterns(contents)))
-    includes.tell(included)
+    includes.log_summary(included)
     if _has_size_limit(request, contents):
         audit.check_included_size(included.files.values(), request.shipped_as, contents.assume)
     own_needs = needs.of_files(included.files)
@@ -48,7 +49,7 @@ def prepare(request: Request) -> tuple[Plan, Included]:
 
 
 def _from_the_lock(
-    request: Request, locked: Lock, contents: Contents, own_needs: Sequence[needs.Need]
+    request: BuildRequest, locked: Lock, contents: ContentFlags, own_needs: Sequence[needs.Need]
 ) -> Plan:
     if contents.torch != locked.contents.torch:
         changes = staleness.of_contents(locked.contents, contents)
@@ -61,7 +62,9 @@ def _from_the_lock(
     return plan
 
 
-def _resolved(request: Request, contents: Contents, own_needs: Sequence[needs.Need]) -> Plan:
+def _resolved(
+    request: BuildRequest, contents: ContentFlags, own_needs: Sequence[needs.Need]
+) -> Plan:
     earlier = lock_files.earlier(request.earlier_lock)
     _refuse_upgrades_without_effect(request, earlier)
     if earlier and request.earlier_lock:
@@ -71,7 +74,7 @@ def _resolved(request: Request, contents: Contents, own_needs: Sequence[needs.Ne
         request.inputs,
         flink=request.flink,
         python=request.python,
-        glibc=request.glibc or (aws.GLIBC if request.format == "aws" else DEFAULT_GLIBC),
+        glibc=request.glibc or (aws.GLIBC if request.format is Format.AWS else DEFAULT_GLIBC),
         machine=request.machine,
         allow_undeclared=request.allow_undeclared,
         torch=contents.torch,
@@ -86,14 +89,14 @@ def _resolved(request: Request, contents: Contents, own_needs: Sequence[needs.Ne
     return replace(plan, lock=replace(plan.lock, extras=request.extras, arguments=arguments))
 
 
-def _has_size_limit(request: Request, contents: Contents) -> bool:
-    is_served_by_flink = request.shipped_as != "venv" and not request.is_only_a_lock
+def _has_size_limit(request: BuildRequest, contents: ContentFlags) -> bool:
+    is_served_by_flink = not (request.shipped_as.is_installed or request.is_only_a_lock)
     return is_served_by_flink and (
-        request.format == "aws" or audit.SHARED_STORAGE not in contents.assume
+        request.format is Format.AWS or audit.SHARED_STORAGE not in contents.assume
     )
 
 
-def _refuse_upgrades_without_effect(request: Request, earlier: Lock | None) -> None:
+def _refuse_upgrades_without_effect(request: BuildRequest, earlier: Lock | None) -> None:
     of_project = {pin.name: pin.file for pin in request.inputs.locked if pin.is_firm}
     for name in request.upgraded:
         if name in of_project:
@@ -108,14 +111,16 @@ def _refuse_upgrades_without_effect(request: Request, earlier: Lock | None) -> N
             )
 
 
-def _read_by_the_build(request: Request, contents: Contents, locked: Lock | None) -> list[Path]:
+def _read_by_the_build(
+    request: BuildRequest, contents: ContentFlags, locked: Lock | None
+) -> list[Path]:
     wanted = request.inputs
     read = [*wanted.files, *(local.path for local in wanted.locals), *contents.include]
     read += filter(None, (contents.job, contents.jar))
     return [*read, *locked.dependency_files, *locked.sources.values()] if locked else read
 
 
-def _tell(lock: Lock, contents: Contents) -> None:
+def _tell(lock: Lock, contents: ContentFlags) -> None:
     for repair in lock.repairs:
         log.info("Added %s: %s", repair.requirement, repair.cause)
     for forced in lock.undeclared:

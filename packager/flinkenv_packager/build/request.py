@@ -13,28 +13,22 @@ from flinkenv_core.facts.releases import release
 from flinkenv_core.system import limits as this_machine
 from flinkenv_packager import inputs
 from flinkenv_packager.artifact import aws, manifest
-from flinkenv_packager.artifact.manifest import FOLDERS, FORMATS, Format
+from flinkenv_packager.artifact.formats import Format
 from flinkenv_packager.assemble import audit, slim
 from flinkenv_packager.assemble.write import own_files
 from flinkenv_packager.build.flags import BuildFlags, InputFlags, LockFlags
 from flinkenv_packager.docker.context import ImageRequest, image_request
 from flinkenv_packager.inputs import Inputs
 from flinkenv_packager.locking import lock_files
-from flinkenv_packager.locking.advised import Command
-from flinkenv_packager.locking.lock import SUFFIX, Contents
+from flinkenv_packager.locking.advised import AdvisedCommand
+from flinkenv_packager.locking.lock import SUFFIX, ContentFlags
 
 MAX_THREADS = 8
 _REPEATED = ("glibc", "torch", "include", "exclude", "slim", "assume", "skip_import", "job", "jar")
 
-_SUFFIXES: dict[Format, tuple[str, ...]] = {
-    "zip": (".zip",),
-    "tar.gz": (".tar.gz", ".tgz"),
-    "aws": (".zip",),
-}
-
 
 @dataclass(frozen=True)
-class Request:
+class BuildRequest:
     output: Path
     format: Format
     inputs: Inputs
@@ -44,8 +38,8 @@ class Request:
     glibc: str
     machine: str
     allow_undeclared: bool
-    contents: Contents
-    command: Command
+    contents: ContentFlags
+    command: AdvisedCommand
     threads: int
     in_container: bool
     upgraded: tuple[str, ...]
@@ -76,22 +70,23 @@ class Request:
 
     @property
     def shipped_as(self) -> Format:
-        """Flink never unpacks an image's environment: it lies there, as a venv does."""
-        return "venv" if self.image else self.format
+        return Format.IMAGE if self.image else self.format
 
 
-def build_request(flags: BuildFlags) -> Request:
+def build_request(flags: BuildFlags) -> BuildRequest:
     image = None
-    if flags.format == "image":
+    wanted = _named_format(flags.format)
+    if wanted is Format.IMAGE:
         image = image_request(str(flags.output), flags.base_image, _optional(flags.context))
         stem = re.sub("[/:]", "-", image.tag)
-        output, lock_file = _absolute(f"{stem}.tar.gz"), _absolute(stem + SUFFIX)
+        output = _absolute(f"{stem}.tar.gz")
+        lock_file = _absolute(stem + SUFFIX)
     elif flags.base_image or flags.context:
         raise UsageError("--base-image and --context are for images.", "Add --format image.")
     else:
         output = _absolute(flags.output)
         lock_file = _absolute(f"{output}{SUFFIX}")
-    format_ = _format_of(output, "tar.gz" if image else flags.format)
+    format_ = _format_of(output, Format.TAR_GZ if image else wanted)
     from_lock = _existing_lock(flags)
     if flags.lock and not from_lock:
         lock_file = _absolute(flags.lock)
@@ -108,33 +103,33 @@ def build_request(flags: BuildFlags) -> Request:
     return asked
 
 
-def lock_request(flags: LockFlags) -> Request:
+def lock_request(flags: LockFlags) -> BuildRequest:
     """The format says what the lock is for: the service of `aws` has its own glibc and Python."""
     if flags.check and (flags.upgrade or flags.upgrade_package):
         raise UsageError("--check changes nothing, so it cannot upgrade.", "Pass one of the two.")
-    if flags.format not in ("", "image", *FORMATS):
-        raise UsageError(f"There is no format {flags.format!r}.", f"Use {', '.join(FORMATS)}.")
     path = _absolute(flags.output)
     if not flags.check:
         _check_file(path)
     own_files.refuse_other_kind(path, "-o", b'"interpreter"')
-    return _request(flags, "lock", path, "aws" if flags.format == "aws" else "zip", path)
+    return _request(flags, "lock", path, _named_format(flags.format) or Format.ZIP, path)
 
 
-def _request(flags: InputFlags, verb: str, output: Path, format_: Format, lock: Path) -> Request:
+def _request(
+    flags: InputFlags, verb: str, output: Path, format_: Format, lock: Path
+) -> BuildRequest:
     flink = flags.flink
     if flags.cluster:
         from flinkenv_packager.verify.verify import flink_of_cluster  # Slow to import.
 
         flink = flink_of_cluster(flags.cluster, flink)
-    if format_ == "aws" and flink:
+    if format_ is Format.AWS and flink:
         aws.require_runtime(release(flink).version, flags.python)
     if flags.torch and not re.fullmatch(r"cpu|xpu|cu\d+|rocm[\d.]+", flags.torch):
         raise UsageError(f"PyTorch has no build {flags.torch!r}.", "Use cpu, or such as cu126.")
     files = map(Path, listed(flags.requirement_files))
     extras = listed(flags.extras)
     has_pins = lock.is_file() and lock.stat().st_size and not flags.upgrade
-    return Request(
+    return BuildRequest(
         output,
         format_,
         inputs.read(files, listed(flags.requirements), extras, listed(flags.replace)),
@@ -144,7 +139,7 @@ def _request(flags: InputFlags, verb: str, output: Path, format_: Format, lock: 
         glibc=flags.glibc,
         machine=flags.machine,
         allow_undeclared=flags.allow_undeclared,
-        contents=Contents(
+        contents=ContentFlags(
             tuple(map(_absolute, listed(flags.include))),
             listed(flags.exclude),
             listed(flags.slim),
@@ -163,13 +158,13 @@ def _request(flags: InputFlags, verb: str, output: Path, format_: Format, lock: 
     )
 
 
-def _as_command(verb: str, given: InputFlags) -> Command:
+def _as_command(verb: str, given: InputFlags) -> AdvisedCommand:
     flags = ["--allow-undeclared"] if given.allow_undeclared else []
     for name in _REPEATED:
         for value in listed(getattr(given, name) or ()):
             flags += [f"--{name.replace('_', '-')}", value]
     format_ = ("--format", given.format) if given.format else ()
-    return Command(verb, tuple(flags), (*format_, "-o", str(given.output)))
+    return AdvisedCommand(verb, tuple(flags), (*format_, "-o", str(given.output)))
 
 
 def _existing_lock(flags: BuildFlags) -> Path | None:
@@ -195,8 +190,8 @@ def _optional(path: StrPath | None) -> Path | None:
     return _absolute(path) if path else None
 
 
-def _check_paths(asked: Request) -> None:
-    if asked.format in FOLDERS:
+def _check_paths(asked: BuildRequest) -> None:
+    if asked.format.is_folder:
         _check_folder(asked.output, asked.format)
     else:
         _check_file(asked.output)
@@ -215,22 +210,28 @@ def _check_paths(asked: Request) -> None:
         own_files.refuse_other_kind(asked.pylock, "--pylock", b"lock-version")
 
 
-def _format_of(output: Path, wanted: str) -> Format:
-    named = [f for f, suffixes in _SUFFIXES.items() if output.name.lower().endswith(suffixes)]
-    chosen = next((f for f in FORMATS if f == wanted), None) if wanted else next(iter(named), None)
-    if chosen is None:
+def _named_format(name: str) -> Format | None:
+    if name and name not in list(Format):
+        raise UsageError(f"There is no format {name!r}.", f"Use {', '.join(Format)}.")
+    return Format(name) if name else None
+
+
+def _format_of(output: Path, wanted: Format | None) -> Format:
+    by_name = [found for found in Format if output.name.lower().endswith(found.suffixes)]
+    if wanted is None and not by_name:
         raise UsageError(
-            f"There is no format {wanted!r}." if wanted else f"{output.name} tells no format.",
-            f"End the name in .zip or .tar.gz, or pass --format {'|'.join(FORMATS)}|image.",
+            f"{output.name} tells no format.",
+            f"End the name in .zip or .tar.gz, or pass --format {'|'.join(Format)}.",
         )
-    if chosen in FOLDERS and named:
+    chosen = wanted or by_name[0]
+    if chosen.is_folder and by_name:
         raise UsageError(
             f"A {chosen} is a folder, and {output.name} names an archive.", "Rename it."
         )
-    if chosen not in (*FOLDERS, *named):
+    if not chosen.is_folder and chosen not in by_name:
         raise UsageError(
             f"Flink picks its extractor by the name, and {output.name} does not tell {chosen}.",
-            f"End it in {_SUFFIXES[chosen][0]}.",
+            f"End it in {chosen.suffixes[0]}.",
         )
     return chosen
 
@@ -256,8 +257,8 @@ def _check_file(path: Path) -> None:
     _check_parent(path)
 
 
-def check_contents(contents: Contents, format_: str) -> None:
-    """`format_` is empty for a lock, which serves any."""
+def check_contents(contents: ContentFlags, format_: Format | None) -> None:
+    """`format_` is None for a lock, which serves any."""
     slim.patterns(contents)
     audit.host_libraries(contents.assume)
     for flag, path, suffix in (("--job", contents.job, ".py"), ("--jar", contents.jar, ".jar")):
@@ -266,16 +267,16 @@ def check_contents(contents: Contents, format_: str) -> None:
     for path in contents.include:
         if not path.exists():
             raise UsageError(f"--include {path} does not exist.", "Check the path.")
-    if format_ == "aws" and not contents.job:
+    if format_ and format_.holds_the_job and not contents.job:
         raise UsageError("An aws zip holds the job.", "Name its main file with --job.")
-    if format_ not in ("aws", "") and contents.jar:
+    if format_ and not format_.holds_the_job and contents.jar:
         raise UsageError("Only an aws zip holds a jar.", "Give it to `flink run` with -j.")
 
 
 def check_target(flink: str, python: str, format_: Format) -> None:
-    if format_ == "aws":
+    if format_ is Format.AWS:
         aws.require_runtime(flink, python)
-    if format_ == "tar.gz" and not release(flink).at_least("1.14"):
+    if format_ is Format.TAR_GZ and not release(flink).at_least("1.14"):
         raise UsageError(f"Flink {flink} unpacks only zips.", "Build a zip.")
 
 

@@ -12,6 +12,7 @@ from docker.models.containers import Container
 from docker.types import Mount
 
 from flinkenv_core.errors import MachineError
+from flinkenv_core.facts import platform
 from flinkenv_core.facts.releases import Release
 from flinkenv_core.install import conda
 from flinkenv_core.system import cache
@@ -52,7 +53,8 @@ class Containers:
     def __init__(self, engine: Engine, base: Base, release: Release, python: str, java: str):
         self.release = release
         self.rest = Rest(_JOB_MANAGER, self._request, poll_seconds=1.5)
-        self._engine, self._base = engine, base
+        self._engine = engine
+        self._base = base
         self._network = engine.private_network()
         self._daemons: list[Container] = []
         self._client: Container | None = None
@@ -66,7 +68,7 @@ class Containers:
             self.mount(self._home.path, f"{_ROOT}/flink")
             self._variables |= {"FLINK_HOME": f"{_ROOT}/flink", "FLINK_LOG_DIR": "/tmp"}
         if not base.has_java:
-            self._jdk = conda.jdk(java or release.default_java, base.glibc)
+            self._jdk = conda.jdk(java or release.default_java, platform.native(base.glibc))
             self.mount(self._jdk.entry.path, f"{_ROOT}/jdk")
             inside = self._jdk.home.relative_to(self._jdk.entry.path)
             self._variables["JAVA_HOME"] = str(Path(_ROOT, "jdk", inside))
@@ -163,7 +165,8 @@ class Containers:
         inputs: Mapping[str, Path] | None = None,
         variables: Mapping[str, str] | None = None,
     ) -> Container:
-        settings, files = {**_SETTINGS, **settings}, dict(inputs or {})
+        settings = {**_SETTINGS, **settings}
+        files = dict(inputs or {})
         environment = self._variables | dict(variables or {})
         options: dict[str, Any] = {"environment": environment, "mounts": self._mounts}
         with contextlib.ExitStack() as cleanup:

@@ -1,8 +1,6 @@
 """A Flink distribution made from the jars and scripts in the PyPI packages."""
 
-import json
 import logging
-import os
 import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -17,7 +15,6 @@ log = logging.getLogger("flinkenv")
 
 _PACKAGE = f"{distributions.SITE}pyflink/"
 _FOLDERS = tuple(f"{_PACKAGE}{name}/" for name in ("bin", "conf", "lib", "opt"))
-_SIZES = "sizes.json"
 
 
 @dataclass(frozen=True)
@@ -48,23 +45,20 @@ def flink_home(release: Release, python: str = "") -> FlinkHome:
         log.info("Assembling Flink %s from its Python packages", release.version)
         minor = python if python in release.pythons else release.default_python
         interpreter = conda.interpreter(minor)
-        request = resolver.Request(interpreter, (f"apache-flink=={release.version}",))
+        request = resolver.ResolveRequest(interpreter, (f"apache-flink=={release.version}",))
         # With their hashes, these are the entries that cells use.
         pins = [
             p for p in resolver.resolve_today(request).pins if p.name.startswith("apache-flink")
         ]
-        sizes = {}
         members = distributions.fetch_all(pins, interpreter)
         for name, owner in distributions.merge(members).items():
             if name.startswith(_FOLDERS):
                 inside = f"flink/{name.removeprefix(_PACKAGE)}"
                 _place(owner.root / name, folder / inside)
-                sizes[inside] = owner.files[name].size
         for empty in ("plugins", "log"):
             (folder / "flink" / empty).mkdir()
-        (folder / _SIZES).write_text(json.dumps(sizes))
 
-    return FlinkHome(release, cache.entry("flink", release.version, build, _has_all_files))
+    return FlinkHome(release, cache.entry("flink", release.version, build))
 
 
 def _place(source: Path, target: Path) -> None:
@@ -75,11 +69,3 @@ def _place(source: Path, target: Path) -> None:
         # Some wheels lack the scripts' execute bits, and a hard link would share its mode.
         shutil.copyfile(source, target)
         target.chmod(0o755 if target.parent.name == "bin" else 0o644)
-
-
-def _has_all_files(folder: Path) -> bool:
-    try:
-        sizes = json.loads((folder / _SIZES).read_bytes())
-        return all(os.stat(folder / name).st_size == size for name, size in sizes.items())
-    except (FileNotFoundError, ValueError):
-        return False

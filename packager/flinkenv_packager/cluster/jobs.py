@@ -13,7 +13,7 @@ from flinkenv_core.errors import MachineError
 from flinkenv_core.facts.releases import Release
 from flinkenv_core.system import limits
 from flinkenv_core.system.process import Finished
-from flinkenv_packager.cluster.rest import Job, Rest
+from flinkenv_packager.cluster.rest import FlinkJob, Rest
 
 log = logging.getLogger("flinkenv")
 
@@ -59,7 +59,7 @@ class Cluster(Protocol):
 @dataclass(frozen=True)
 class Run:
     client: Finished
-    jobs: Sequence[Job]  # As they stood before any was cancelled.
+    jobs: Sequence[FlinkJob]  # As they stood before any was cancelled.
     failures: str  # The stack traces of those that failed.
     seconds: float
 
@@ -88,11 +88,12 @@ def run(cluster: Cluster, submission: Submission, timeout: float) -> Run:
     restarts = "restart-strategy" + (".type" if cluster.release.at_least("1.17") else "")
     settings = {"pipeline.name": name, restarts: "none", **submission.settings}
 
-    def own_jobs() -> list[Job]:
+    def own_jobs() -> list[FlinkJob]:
         ids = set(_SUBMITTED.findall(cluster.last_output()))
         return [job for job in cluster.rest.jobs() if job.id in ids or job.name == name]
 
-    started, client = time.monotonic(), None
+    started = time.monotonic()
+    client = None
     kills_before = limits.out_of_memory_kills()
     try:
         client = cluster.submit(
@@ -116,7 +117,7 @@ def run(cluster: Cluster, submission: Submission, timeout: float) -> Run:
         _cancel(own_jobs, cluster.rest)
 
 
-def _cancel(own_jobs: Callable[[], list[Job]], rest: Rest) -> None:
+def _cancel(own_jobs: Callable[[], list[FlinkJob]], rest: Rest) -> None:
     deadline = time.monotonic() + _CANCEL_SECONDS
     try:
         while running := [job for job in own_jobs() if not job.has_ended]:

@@ -29,7 +29,8 @@ class Address:
         text = text.strip()
         try:
             url = urllib.parse.urlsplit(text if "://" in text else f"http://{text}")
-            host, port = url.hostname or "", url.port
+            host = url.hostname or ""
+            port = url.port
             is_plain = url.scheme == "http" and url.username is None and url.path in ("", "/")
         except ValueError:
             is_plain = False
@@ -57,7 +58,7 @@ class Address:
 
 
 @dataclass(frozen=True)
-class Job:
+class FlinkJob:
     id: str
     name: str
     state: str
@@ -83,14 +84,16 @@ class Rest:
     def task_managers(self) -> int:
         return int(self._get("/overview", "taskmanagers"))
 
-    def jobs(self) -> list[Job]:
-        return [Job(j["jid"], j["name"], j["state"]) for j in self._get("/jobs/overview", "jobs")]
+    def jobs(self) -> list[FlinkJob]:
+        return [
+            FlinkJob(j["jid"], j["name"], j["state"]) for j in self._get("/jobs/overview", "jobs")
+        ]
 
-    def failure_of(self, job: Job) -> str:
+    def failure_of(self, job: FlinkJob) -> str:
         """The stack traces, whose place in the answer differs between releases."""
         return "\n".join(_traces(self._get(f"/jobs/{job.id}/exceptions")))
 
-    def cancel(self, job: Job) -> None:
+    def cancel(self, job: FlinkJob) -> None:
         self.request("PATCH", f"/jobs/{job.id}?mode=cancel")
 
     def wait_for_task_managers(

@@ -8,14 +8,15 @@ from flinkenv_core.install import conda, distributions, resolver, venv
 from flinkenv_core.install.venv import Environment
 from flinkenv_packager.artifact import reader
 from flinkenv_packager.artifact.flink_options import wheelhouse_needs
+from flinkenv_packager.artifact.formats import Format
 from flinkenv_packager.artifact.manifest import Manifest
-from flinkenv_packager.artifact.reader import Content, Member
+from flinkenv_packager.artifact.reader import ArchiveMember, Content
 
 
 def unpack(archive: Path, folder: Path) -> Path:
     """Keeps modes and links. The reader refuses whatever could lead outside `folder`."""
 
-    def write(member: Member, content: Content) -> None:
+    def write(member: ArchiveMember, content: Content) -> None:
         (folder / member.name).parent.mkdir(parents=True, exist_ok=True)
         with open(folder / member.name, "wb") as file:
             file.writelines(content)
@@ -37,10 +38,10 @@ def unpack(archive: Path, folder: Path) -> Path:
 
 def plain_runtime(described: Manifest, folder: Path) -> Environment:
     """The Python that a wheelhouse or an aws zip expects: PyFlink, and nothing that it ships."""
-    python = conda.interpreter(described.python_minor, described.glibc, described.interpreter)
+    python = conda.interpreter(described.python_minor, described.platform, described.interpreter)
     pins = [p for p in described.pins if p.name in described.runtime and p.name != resolver.JARS]
-    if described.format == "wheelhouse":
+    if described.format is Format.WHEELHOUSE:
         wanted = ("pip", *wheelhouse_needs(release(described.flink)))
-        installers = resolver.resolve_today(resolver.Request(python, wanted)).pins
+        installers = resolver.resolve_today(resolver.ResolveRequest(python, wanted)).pins
         pins = list({pin.name: pin for pin in (*pins, *installers)}.values())
     return venv.assemble(folder, python, distributions.fetch_all(pins, python))

@@ -35,7 +35,7 @@ _QUICK_VARIABLES = {
 _LOGS = ("taskmanager", "jobmanager")
 
 
-class Client:
+class FlinkClient:
     """`flink run` on this machine, aimed at the cluster at `address`."""
 
     def __init__(self, home: FlinkHome, java: str, address: Address, work: Path, quick: bool):
@@ -125,11 +125,11 @@ class Client:
 @contextlib.contextmanager
 def client_for(
     address: Address, release: Release, *, python: str = "", java: str = "", quick: bool = True
-) -> Iterator[Client]:
+) -> Iterator[FlinkClient]:
     """A client for a cluster that is running already."""
     home = flink_home(release, python)
     with cache.scratch() as work:
-        yield Client(home, java, address, work, quick)
+        yield FlinkClient(home, java, address, work, quick)
 
 
 @contextlib.contextmanager
@@ -141,7 +141,7 @@ def standalone(
     quick: bool = True,
     settings: Mapping[str, object] | None = None,
     worker_variables: Mapping[str, str] | None = None,
-) -> Iterator[Client]:
+) -> Iterator[FlinkClient]:
     """A JobManager and a TaskManager, as separate processes, for the length of the block.
 
     Submit with `cluster.run`. `quick` trades the JVMs' peak speed for their start-up: turn it off

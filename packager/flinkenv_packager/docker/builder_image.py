@@ -14,11 +14,12 @@ import flinkenv_core
 import flinkenv_matrix
 import flinkenv_packager
 from flinkenv_core.errors import MachineError
+from flinkenv_core.facts.platform import Platform
 from flinkenv_core.install import uv
 from flinkenv_core.system.files import digest
 from flinkenv_core.system.resources import shipped
 from flinkenv_packager.artifact.image_names import require_reference
-from flinkenv_packager.docker.engine import DEFAULT_MACHINE, Engine
+from flinkenv_packager.docker.engine import Engine
 
 log = logging.getLogger("flinkenv")
 
@@ -30,19 +31,19 @@ _SOURCE = "/opt/flinkenv/source"
 
 def builder(engine: Engine) -> Image:
     """Made once for each set of dependencies, and kept. PyFlink has wheels for one Linux CPU."""
-    machine = DEFAULT_MACHINE
+    linux = Platform()
     base = require_reference(os.environ.get("FLINKENV_BUILDER_BASE") or DEFAULT_BASE)
     dockerfile = (shipped("images") / "builder.Dockerfile").read_text(encoding="utf-8")
     dockerfile = dockerfile.replace(f"={DEFAULT_BASE}\n", f"={base}\n")
     pins = _dependencies()
-    tag = digest(dockerfile, pins, engine.image(base, machine).id)
+    tag = digest(dockerfile, pins, engine.image(base, linux).id)
     if found := engine.client.images.list(f"{_REPOSITORY}:{tag}"):
         return found[0]
     log.info("Making the image %s:%s", _REPOSITORY, tag)
     with tempfile.TemporaryDirectory() as folder:
         context = Path(folder)
         (context / "Dockerfile").write_text(dockerfile, encoding="utf-8")
-        target = ["--python-version=3.11", f"--python-platform={machine}-manylinux_2_28"]
+        target = ["--python-version=3.11", f"--python-platform={linux.for_uv}"]
         options = ["--target=dependencies", "--only-binary=:all:", f"--python={sys.executable}"]
         done = uv.run(["pip", "install", "--no-cache", *target, *options, *pins], cwd=context)
         if not done.ok:
@@ -53,7 +54,7 @@ def builder(engine: Engine) -> Image:
             )
         for path in context.rglob("*"):  # Whatever the umask, the build's user must read them.
             path.chmod(0o755)
-        built = engine.build(context, machine)
+        built = engine.build(context, linux)
     built.tag(_REPOSITORY, tag)
     return built
 

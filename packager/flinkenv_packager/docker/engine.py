@@ -19,13 +19,13 @@ from docker.models.images import Image
 from requests import RequestException
 
 from flinkenv_core.errors import MachineError
+from flinkenv_core.facts.platform import Platform
 from flinkenv_core.system import process
 from flinkenv_core.system.redact import without_credentials
 from flinkenv_packager.docker.janitor import LABEL, __file__
 
 log = logging.getLogger("flinkenv")
 
-DEFAULT_MACHINE = "x86_64"
 _REQUEST_SECONDS = 900  # Sending an image's files is one request.
 _LOG_LINES = 20_000
 
@@ -38,15 +38,15 @@ class Engine:
         self._labels = {LABEL: run_id}
         self._janitor = janitor
 
-    def image(self, name: str, machine: str) -> Image:
+    def image(self, name: str, target: Platform) -> Image:
         """For that CPU, which on Apple silicon is not the engine's own."""
         with contextlib.suppress(ImageNotFound):
             found = self.client.images.get(name)
-            if _platform(machine) == f"linux/{found.attrs['Architecture']}":
+            if target.for_docker == f"linux/{found.attrs['Architecture']}":
                 return found
         log.info("Pulling %s", name)
         try:
-            self.client.images.pull(name, platform=_platform(machine))
+            self.client.images.pull(name, platform=target.for_docker)
             return self.client.images.get(name)
         except DockerException as error:
             raise MachineError(
@@ -54,18 +54,19 @@ class Engine:
                 "Pull or load it yourself, or name another.",
             ) from None
 
-    def build(self, context: Path, machine: str) -> Image:
+    def build(self, context: Path, target: Platform) -> Image:
         """An image that is removed in the end, unless it has been given a tag by then."""
         steps = self.client.api.build(
             path=str(context),
-            platform=_platform(machine),
+            platform=target.for_docker,
             forcerm=True,
             rm=True,
             decode=True,
             network_mode="none",
             use_config_proxy=False,
         )
-        output, built = "", ""
+        output = ""
+        built = ""
         for step in steps:
             output += step.get("stream", "")
             built = step.get("aux", {}).get("ID", built)
@@ -181,10 +182,6 @@ def read_file(container: Container, path: str) -> bytes:
         member = tar.getmembers()[0]
         content = tar.extractfile(member) if member.isreg() else None
         return content.read() if content else b""
-
-
-def _platform(machine: str) -> str:
-    return "linux/" + {"x86_64": "amd64", "aarch64": "arm64"}.get(machine, machine)
 
 
 def _reason(error: Exception) -> str:

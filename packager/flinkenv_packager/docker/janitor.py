@@ -33,7 +33,8 @@ def sweep(client: docker.DockerClient, run_id: str) -> bool:
 
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    images, run_id = sys.stdin.read().split(), sys.argv[1]
+    images = sys.stdin.read().split()
+    run_id = sys.argv[1]
     try:
         client = docker.from_env()
         for _ in range(_SWEEPS):

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from flinkenv_core.errors import UsageError
+from flinkenv_core.facts.platform import MACHINES
 from flinkenv_core.facts.versions import minor_of
 from flinkenv_matrix.model import result, store
 from flinkenv_matrix.model.cell import cross
@@ -13,14 +14,14 @@ from flinkenv_packager import inputs
 from flinkenv_packager.artifact import reader
 from flinkenv_packager.artifact.layout import TAR_SUFFIXES
 from flinkenv_packager.doctor import archive, installed, versions
-from flinkenv_packager.doctor.report import Finding, Report, Target
+from flinkenv_packager.doctor.report import ClusterFacts, Finding, Report
 
-__all__ = ["Finding", "Report", "Target", "examine"]
+__all__ = ["ClusterFacts", "Finding", "Report", "examine"]
 
 _INTERPRETER = re.compile(r"(python|pypy)[\d.]*[mt]?")
 
 
-def examine(path: Path, target: Target, own_results: Sequence[result.Result] = ()) -> Report:
+def examine(path: Path, target: ClusterFacts, own_results: Sequence[result.Result] = ()) -> Report:
     """Only an interpreter, or a venv's, is ever run. `own_results` go over the published ones."""
     _check(target)
     path = _subject_in(path) if path.is_dir() else path
@@ -54,12 +55,12 @@ def _subject_in(folder: Path) -> Path:
     return inputs.file_in(folder)
 
 
-def _check(target: Target) -> None:
+def _check(target: ClusterFacts) -> None:
     given = [[value] if value else [] for value in (minor_of(target.python), target.java)]
     cross([target.flink or "1.20"], python=given[0], java=given[1])
     if target.glibc and not re.fullmatch(r"2\.\d+", target.glibc, re.ASCII):
         raise UsageError(
             f"{target.glibc!r} is not a glibc version.", "`ldd --version` prints it, such as 2.28."
         )
-    if target.machine not in ("", "x86_64", "aarch64"):
+    if target.machine not in ("", *MACHINES):
         raise UsageError(f"Flink does not run on {target.machine!r}.", "Use x86_64 or aarch64.")

@@ -9,35 +9,45 @@ from pathlib import Path
 
 from flinkenv_core.facts.versions import numbers
 from flinkenv_packager.artifact import manifest, reader
-from flinkenv_packager.artifact.layout import Layout, layout_of, unpacking_fault
-from flinkenv_packager.artifact.manifest import MAX_BLOB_BYTES, Manifest
-from flinkenv_packager.artifact.reader import Archive, Member, follow
+from flinkenv_packager.artifact.formats import MAX_BLOB_BYTES
+from flinkenv_packager.artifact.layout import EnvironmentPaths, layout_of, unpacking_fault
+from flinkenv_packager.artifact.manifest import Manifest
+from flinkenv_packager.artifact.reader import Archive, ArchiveMember, follow
 from flinkenv_packager.doctor import binaries, packages
-from flinkenv_packager.doctor.contents import Contents
-from flinkenv_packager.doctor.report import Finding, Report, Target, known, listed, spaced_path
+from flinkenv_packager.doctor.contents import Gathered
+from flinkenv_packager.doctor.report import (
+    ClusterFacts,
+    Finding,
+    Report,
+    known,
+    listed,
+    spaced_path,
+)
 
 _RUNNER = "pyflink/bin/pyflink-udf-runner.sh"
 _BUILD = "Make an archive that has its own Python: `flinkenv build`."
 
 
-def examine(path: Path, target: Target) -> Report:
-    contents = Contents()
+def examine(path: Path, target: ClusterFacts) -> Report:
+    contents = Gathered()
     archive = reader.read(path, visit=contents.visit)
     layout = layout_of(archive.members)
     stored = contents.texts.get(manifest.NAME)
     ours = Manifest.from_json(stored) if stored else None
     if ours:
-        glibc, machine = target.glibc or ours.glibc, target.machine or ours.machine
+        glibc = target.glibc or ours.glibc
+        machine = target.machine or ours.machine
         target = replace(target, glibc=glibc, machine=machine)
     versions = ours.packages if ours else {}
     versions |= packages.versions_of(layout, contents.texts)
-    flink, python = versions.get("apache-flink", ""), ours.python if ours else layout.python
+    flink = versions.get("apache-flink", "")
+    python = ours.python if ours else layout.python
     program = follow(archive.members, layout.interpreter) or ""
 
     findings = [*_check_container(archive, target.flink or flink)]
     findings += binaries.check_platform(contents, program, target)
     # AWS brings the interpreter and PyFlink, and takes only what a job adds to them.
-    if not (ours and ours.format == "aws"):
+    if ours is None or ours.format.has_interpreter:
         findings += _check_self_contained(archive.members, layout, contents)
         findings += _check_start(archive.members, layout)
         findings += packages.check(layout, contents, python)
@@ -45,7 +55,7 @@ def examine(path: Path, target: Target) -> Report:
         findings += _check_jars(archive.members, layout)
     findings += binaries.check_glibc(contents, flink, target)
     findings += binaries.check_libraries(
-        contents, archive.members, ours.host_libraries if ours else ()
+        contents, archive.members, ours.host_libraries if ours else (), target.machine
     )
     return Report("archive", findings, python, versions, interpreter=layout.interpreter)
 
@@ -76,7 +86,7 @@ def _check_container(archive: Archive, flink: str) -> Iterator[Finding]:
 
 
 def _check_self_contained(
-    members: Mapping[str, Member], layout: Layout, contents: Contents
+    members: Mapping[str, ArchiveMember], layout: EnvironmentPaths, contents: Gathered
 ) -> Iterator[Finding]:
     def present(name: str) -> bool:
         return follow(members, name) in members
@@ -95,7 +105,7 @@ def _check_self_contained(
     marks += [f"{layout.root}Lib/os.py", marks[0].replace("lib/python", "lib64/python")]
     if not any(map(present, marks)):
         missing["the standard library"] = f"there is no {library}/encodings"
-    if found := contents.elves.get(program):
+    if found := contents.binaries.get(program):
         origin = posixpath.dirname(program) or "."
         searched = [f for f in found.runpath or found.rpath if re.match(r"\$\{?ORIGIN", f)]
         for needed in (name for name in found.needed if "libpython" in name):
@@ -109,7 +119,7 @@ def _check_self_contained(
         yield Finding("not-self-contained", "error", cause, _BUILD, listed([*missing.values()]))
 
 
-def _links_from(members: Mapping[str, Member], name: str) -> list[str]:
+def _links_from(members: Mapping[str, ArchiveMember], name: str) -> list[str]:
     chain = [name]
     while name in members and members[name].link and len(chain) < 8:
         chain.append(members[name].link)
@@ -117,7 +127,9 @@ def _links_from(members: Mapping[str, Member], name: str) -> list[str]:
     return chain
 
 
-def _check_start(members: Mapping[str, Member], layout: Layout) -> Iterator[Finding]:
+def _check_start(
+    members: Mapping[str, ArchiveMember], layout: EnvironmentPaths
+) -> Iterator[Finding]:
     """The two programs that Flink executes, and the path by which it finds them."""
     runner = layout.site_packages + _RUNNER
     if layout.flink and follow(members, runner) not in members:
@@ -142,10 +154,12 @@ def _check_start(members: Mapping[str, Member], layout: Layout) -> Iterator[Find
 
 
 def _check_moved_conda(
-    members: Mapping[str, Member], layout: Layout, contents: Contents
+    members: Mapping[str, ArchiveMember], layout: EnvironmentPaths, contents: Gathered
 ) -> Iterator[Finding]:
     """conda writes its prefix into OpenSSL and zoneinfo, and Flink never runs conda-unpack."""
-    openssl = next((n for n in contents.elves if n.startswith(f"{layout.root}lib/libcrypto.")), "")
+    openssl = next(
+        (n for n in contents.binaries if n.startswith(f"{layout.root}lib/libcrypto.")), ""
+    )
     if not openssl or f"{layout.root}ssl/cacert.pem" not in members:
         return
     start_up = [t for n, t in contents.texts.items() if n.endswith((".pth", "sitecustomize.py"))]
@@ -166,7 +180,9 @@ def _check_moved_conda(
         yield Finding("no-time-zones", "warning", cause, "Install tzdata in it with pip.")
 
 
-def _check_jars(members: Mapping[str, Member], layout: Layout) -> Iterator[Finding]:
+def _check_jars(
+    members: Mapping[str, ArchiveMember], layout: EnvironmentPaths
+) -> Iterator[Finding]:
     folder = f"{layout.site_packages}pyflink/"
     size = sum(m.size for n, m in members.items() if n.startswith(folder) and n.endswith(".jar"))
     if size > 10_000_000:

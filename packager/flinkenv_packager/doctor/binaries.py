@@ -4,23 +4,22 @@ import posixpath
 import re
 from collections.abc import Collection, Iterator
 
+from flinkenv_core.facts.platform import DEFAULT_GLIBC, DEFAULT_MACHINE
 from flinkenv_core.facts.versions import numbers
 from flinkenv_core.flink.loader_log import BARE_HOST_LIBRARIES
-from flinkenv_core.install.conda import DEFAULT_GLIBC
-from flinkenv_packager.doctor.contents import Contents
-from flinkenv_packager.doctor.report import Finding, Severity, Target, known, listed
-from flinkenv_packager.elf import read
+from flinkenv_packager.doctor.contents import Gathered
+from flinkenv_packager.doctor.report import ClusterFacts, Finding, Severity, known, listed
+from flinkenv_packager.elf import policy
 
-DEFAULT_MACHINE = "x86_64"  # The only CPU that PyFlink has Linux wheels for.
 # From which Flink on the official image has which glibc.
 _IMAGE_GLIBC = {"2.2": "2.39", "1.14.6": "2.35", "0": "2.31"}
 _TK = re.compile(r"/(libtk\d|libtcl\d+tk|_tkinter)")  # It wants X11, and no worker opens a window.
 _MODULE = re.compile(r"(.+)\.(?:cpython-\d+[\w-]*\.so|abi3\.so|cp\d+-\w+\.pyd)")
 
 
-def check_platform(contents: Contents, interpreter: str, target: Target) -> Iterator[Finding]:
+def check_platform(contents: Gathered, interpreter: str, target: ClusterFacts) -> Iterator[Finding]:
     machine = target.machine or DEFAULT_MACHINE
-    built_for = {name: f"Linux {found.machine}" for name, found in contents.elves.items()}
+    built_for = {name: f"Linux {found.machine}" for name, found in contents.binaries.items()}
     built_for |= {name: s for name, s in contents.systems.items() if s in ("macOS", "Windows")}
     damaged = [n for n, system in contents.systems.items() if not system and _MODULE.fullmatch(n)]
     built_for |= dict.fromkeys(damaged, "no system, or is cut short")
@@ -39,7 +38,7 @@ def check_platform(contents: Contents, interpreter: str, target: Target) -> Iter
         )
 
 
-def check_glibc(contents: Contents, flink: str, target: Target) -> Iterator[Finding]:
+def check_glibc(contents: Gathered, flink: str, target: ClusterFacts) -> Iterator[Finding]:
     glibc = target.glibc or DEFAULT_GLIBC
     image = next(g for since, g in _IMAGE_GLIBC.items() if numbers(flink or "0") >= numbers(since))
     if needs := _newer(contents, "GLIBC", glibc, target):
@@ -54,8 +53,8 @@ def check_glibc(contents: Contents, flink: str, target: Target) -> Iterator[Find
             has = f"Flink's official image has {image}, but RHEL 8, for one, has {glibc}"
         evidence = listed([f"{name}: GLIBC_{version}" for version, name in needs])
         yield known("glibc-too-old", f"{name} needs glibc {version}; {has}.", evidence, severity)
-    ships_its_own = any("/libstdc++.so.6" in f"/{name}" for name in contents.elves)
-    glibcxx = read.host_glibcxx(glibc)
+    ships_its_own = any("/libstdc++.so.6" in f"/{name}" for name in contents.binaries)
+    glibcxx = policy.host_glibcxx(glibc)
     if not ships_its_own and (needs := _newer(contents, "GLIBCXX", glibcxx, target)):
         version, name = needs[0]
         yield known(
@@ -67,16 +66,16 @@ def check_glibc(contents: Contents, flink: str, target: Target) -> Iterator[Find
 
 
 def check_libraries(
-    contents: Contents, names: Collection[str], promised: Collection[str]
+    contents: Gathered, names: Collection[str], promised: Collection[str], machine: str
 ) -> Iterator[Finding]:
     """`promised` are libraries that the archive's maker said every node has."""
-    # Packages preload each other's libraries, and the JVM's are loaded before thread mode's module.
-    present = {*BARE_HOST_LIBRARIES, "libjvm.so", "libjava.so", *promised}
-    present |= {*map(posixpath.basename, names), *(e.soname for e in contents.elves.values())}
+    # `names` has the links too, which are no binaries themselves.
+    present = {*BARE_HOST_LIBRARIES, *promised, *map(posixpath.basename, names)}
+    present |= policy.provided(contents.binaries.items(), machine or DEFAULT_MACHINE)
     missing: dict[str, str] = {}
-    for name, found in contents.elves.items():
-        for library in () if _TK.search(name) else found.needed:
-            if posixpath.basename(library) not in present and not library.startswith("libpython"):
+    for name, found in contents.binaries.items():
+        for library in () if _TK.search(name) else policy.lacking(name, found, present):
+            if not library.startswith("libpython"):
                 missing.setdefault(library, name)
     if missing:
         library, name = next(iter(missing.items()))
@@ -88,12 +87,14 @@ def check_libraries(
         )
 
 
-def _newer(contents: Contents, family: str, limit: str, target: Target) -> list[tuple[str, str]]:
+def _newer(
+    contents: Gathered, family: str, limit: str, target: ClusterFacts
+) -> list[tuple[str, str]]:
     """The version needed and the file, the newest first."""
     needs = [
         (found.versions[family], name)
-        for name, found in contents.elves.items()
+        for name, found in contents.binaries.items()
         if found.machine == (target.machine or DEFAULT_MACHINE)
-        and numbers(found.versions.get(family, "")) > numbers(limit)
+        and policy.needs_newer(found, family, limit)
     ]
     return sorted(needs, key=lambda need: numbers(need[0]), reverse=True)

@@ -14,9 +14,8 @@ from flinkenv_core.install import needs
 from flinkenv_core.install.needs import Need
 from flinkenv_core.system.files import walk_files
 from flinkenv_packager.artifact import manifest
-from flinkenv_packager.artifact.reader import MAX_KEPT_BYTES, Content, Member
-from flinkenv_packager.elf import read as elf
-from flinkenv_packager.elf.read import Elf
+from flinkenv_packager.artifact.reader import MAX_KEPT_BYTES, ArchiveMember, Content
+from flinkenv_packager.elf.read import Elf, read_elf
 
 _PROGRAM = re.compile(r"(?:^|/)(?:python[\d.]*m?|python\.exe)$|\.(?:so(?:\.\d+)*|pyd)$")
 _TEXT = re.compile(
@@ -34,15 +33,15 @@ _WINDOW = 32 << 20
 
 
 @dataclass
-class Contents:
+class Gathered:
     texts: dict[str, bytes] = field(default_factory=dict)
-    elves: dict[str, Elf] = field(default_factory=dict)
+    binaries: dict[str, Elf] = field(default_factory=dict)
     # Other interpreters and libraries: "macOS", "Windows", "script", or empty for none of these.
     systems: dict[str, str] = field(default_factory=dict)
     needs: dict[str, Need] = field(default_factory=dict)
     _text_bytes: int = 0
 
-    def visit(self, member: Member, content: Content) -> None:
+    def visit(self, member: ArchiveMember, content: Content) -> None:
         inside = member.name.rpartition("-packages/")[2]
         may_have_need = inside != member.name and needs.may_have_need(inside)
         if _PROGRAM.search(member.name):
@@ -58,12 +57,13 @@ class Contents:
         elif may_have_need:
             self._add_need(member.name, needs.of_file(inside, content))
 
-    def add_folder(self, folder: Path) -> dict[str, Member]:
+    def add_folder(self, folder: Path) -> dict[str, ArchiveMember]:
         """Lists the folder as if it were an archive's site-packages."""
         members = {}
         for inside in walk_files(folder):
-            name, path = f"site-packages/{inside}", f"{folder}/{inside}"
-            members[name] = Member(name, "file")
+            name = f"site-packages/{inside}"
+            path = f"{folder}/{inside}"
+            members[name] = ArchiveMember(name, "file")
             if _PROGRAM.search(name) and os.path.isfile(path):
                 with open(path, "rb") as file:
                     self._add_program(name, file)
@@ -79,8 +79,8 @@ class Contents:
             self.needs[name] = need
 
     def _add_program(self, name: str, stream: IO[bytes]) -> None:
-        if found := elf.read_elf(stream):
-            self.elves[name] = found
+        if found := read_elf(stream):
+            self.binaries[name] = found
         else:
             stream.seek(0)
             head = stream.read(4)

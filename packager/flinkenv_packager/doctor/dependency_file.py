@@ -4,13 +4,13 @@ import logging
 from pathlib import Path
 
 from flinkenv_core.errors import FindingError, FlinkenvError, UsageError
+from flinkenv_core.facts.platform import DEFAULT_GLIBC
 from flinkenv_core.install import distributions, needs, resolver
-from flinkenv_core.install.conda import DEFAULT_GLIBC
 from flinkenv_core.install.markers import applies
-from flinkenv_core.install.resolver import JARS, Request, Resolution
+from flinkenv_core.install.resolver import JARS, Resolution, ResolveRequest
 from flinkenv_packager import inputs
 from flinkenv_packager.doctor import packages
-from flinkenv_packager.doctor.report import Finding, Report, Target
+from flinkenv_packager.doctor.report import ClusterFacts, Finding, Report
 from flinkenv_packager.inputs.model import Inputs
 from flinkenv_packager.locking import lock, planning, staleness
 from flinkenv_packager.locking.plan import Plan
@@ -18,7 +18,7 @@ from flinkenv_packager.locking.plan import Plan
 log = logging.getLogger("flinkenv")
 
 
-def examine(path: Path, target: Target) -> Report:
+def examine(path: Path, target: ClusterFacts) -> Report:
     if path.name.endswith(lock.SUFFIX):
         locked = lock.load(path)
         return Report("dependency file", [], locked.python, locked.versions)
@@ -65,7 +65,7 @@ def _as_it_stands(given: Inputs, plan: Plan) -> Resolution:
         if wheel.pin.name in plan.lock.versions
     ]
     locked = staleness.locked_for(given.locked, plan.python.version)
-    request = Request(
+    request = ResolveRequest(
         plan.python,
         (f"apache-flink=={plan.lock.flink}", *wanted, *given.options),
         constraints=tuple(map(str, given.constraints)),

@@ -13,17 +13,17 @@ from flinkenv_core.faults import blame, table
 from flinkenv_core.system import process
 from flinkenv_core.system.resources import PROBES
 from flinkenv_packager.artifact.layout import layout_of
-from flinkenv_packager.artifact.reader import Member
+from flinkenv_packager.artifact.reader import ArchiveMember
 from flinkenv_packager.doctor import binaries, packages
-from flinkenv_packager.doctor.contents import Contents
-from flinkenv_packager.doctor.report import Finding, Report, Target, known, spaced_path
+from flinkenv_packager.doctor.contents import Gathered
+from flinkenv_packager.doctor.report import ClusterFacts, Finding, Report, known, spaced_path
 
 TIMEOUT = 180
 _FACTS = re.compile(r"^FLINKENV-FACTS (.+)\n", re.MULTILINE)
 _REMAKE = "Make the environment anew, with a Python that is on this machine."
 
 
-def examine(python: Path, target: Target) -> Report:
+def examine(python: Path, target: ClusterFacts) -> Report:
     # Not resolved: a venv's interpreter is a link, and knows its venv only by the link's place.
     python = Path(os.path.abspath(python))
     probe = (PROBES / "self_report.py").read_text(encoding="utf-8")
@@ -37,8 +37,8 @@ def examine(python: Path, target: Target) -> Report:
         return _not_running(python, done)
     facts = json.loads(found[1])
 
-    contents = Contents()
-    members: dict[str, Member] = {}
+    contents = Gathered()
+    members: dict[str, ArchiveMember] = {}
     for folder in reversed(facts["sites"]):
         listing = contents.add_folder(Path(folder))
         # Python finds the package that comes first on its path.
@@ -60,7 +60,7 @@ def examine(python: Path, target: Target) -> Report:
     return Report("environment", findings, facts["python"], versions, interpreter=str(python))
 
 
-def _packages_in(name: str, member: Member) -> set[str]:
+def _packages_in(name: str, member: ArchiveMember) -> set[str]:
     return set(layout_of({name: member}).packages) if "-info" in name else set()
 
 

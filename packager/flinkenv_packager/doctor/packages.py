@@ -10,11 +10,12 @@ from flinkenv_core.facts import pickles
 from flinkenv_core.faults.table import Fault
 from flinkenv_core.install import needs
 from flinkenv_core.install.distributions import SITE, is_library_code
-from flinkenv_core.install.markers import declared_by, name_of
+from flinkenv_core.install.markers import name_of
+from flinkenv_core.install.metadata import Metadata
 from flinkenv_core.install.needs import Need
 from flinkenv_core.install.resolver import JARS
-from flinkenv_packager.artifact.layout import Layout
-from flinkenv_packager.doctor.contents import Contents
+from flinkenv_packager.artifact.layout import EnvironmentPaths
+from flinkenv_packager.doctor.contents import Gathered
 from flinkenv_packager.doctor.report import Finding, Severity, known, listed
 
 # A worker cannot start, or cannot run a pandas UDF, without these.
@@ -31,14 +32,14 @@ _ESSENTIAL = (
 _INFO = re.compile(r"([^/-]+)-[^/]+\.dist-info/(METADATA|RECORD)")
 
 
-def versions_of(layout: Layout, texts: Mapping[str, bytes]) -> dict[str, str]:
+def versions_of(layout: EnvironmentPaths, texts: Mapping[str, bytes]) -> dict[str, str]:
     """Those who trim an environment by hand often delete its metadata."""
     source = texts.get(f"{layout.site_packages}pyflink/version.py", b"")
     stated = re.search(rb"""^__version__ = ["'](\d[\w.]*)""", source, re.MULTILINE)
     return ({"apache-flink": stated[1].decode()} if stated else {}) | layout.packages
 
 
-def check(layout: Layout, contents: Contents, python: str) -> Iterator[Finding]:
+def check(layout: EnvironmentPaths, contents: Gathered, python: str) -> Iterator[Finding]:
     texts = contents.texts
     packages = versions_of(layout, texts)
     if "pyflink" in packages:
@@ -88,20 +89,24 @@ def _has_pyarrow_guard(texts: Mapping[str, bytes]) -> bool:
 
 
 def _needs_by_package(
-    layout: Layout, contents: Contents, documents: Mapping[str, Mapping[str, bytes]], python: str
+    layout: EnvironmentPaths,
+    contents: Gathered,
+    documents: Mapping[str, Mapping[str, bytes]],
+    python: str,
 ) -> dict[str, list[Need]]:
     """Flink's own packages are left to the fault table."""
     metadata = documents["METADATA"]
     of_flink = ["apache-flink", "pyflink", *_ESSENTIAL]
     for name in of_flink:
-        required = map(name_of, declared_by(metadata.get(name, b""), python))
+        required = map(name_of, Metadata(metadata.get(name, b"")).requirements(python))
         of_flink += sorted(set(required).difference(of_flink))
     owners = {
         line.partition(",")[0]: name
         for name, record in documents["RECORD"].items()
         for line in record.decode(errors="replace").splitlines()
     }
-    versions, found = layout.packages, defaultdict(list)
+    versions = layout.packages
+    found = defaultdict(list)
     for path, need in contents.needs.items():
         # Included code has no RECORD, and those who trim by hand delete them.
         owner = owners.get(need.file) or canonicalize_name(need.file.partition("/")[0])
@@ -109,7 +114,7 @@ def _needs_by_package(
             found[owner].append(need)
     return {
         f"{owner} {versions.get(owner, '')}".strip(): needs.that_count(
-            owned, metadata.get(owner, b"")
+            owned, Metadata(metadata.get(owner, b""))
         )
         for owner, owned in found.items()
     }
@@ -140,9 +145,11 @@ def _collisions(records: Mapping[str, bytes]) -> Iterator[Finding]:
 def _unmet(
     metadata: Mapping[str, bytes], packages: Mapping[str, str], python: str
 ) -> Iterator[Finding]:
-    essential, absent, outside = list[str](), list[str](), list[str]()
+    essential = list[str]()
+    absent = list[str]()
+    outside = list[str]()
     for owner, text in sorted(metadata.items()):
-        for wanted in declared_by(text, python) if python else ():
+        for wanted in Metadata(text).requirements(python) if python else ():
             name = name_of(wanted)
             line = f"{owner} {packages.get(owner, '')} requires {name}{wanted.specifier}"
             if name not in packages and name != JARS:

@@ -13,7 +13,7 @@ _LISTED = 8
 
 
 @dataclass(frozen=True)
-class Target:
+class ClusterFacts:
     """The cluster. What is left empty is taken from the subject, or is not checked."""
 
     flink: str = ""
@@ -36,7 +36,7 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class TableVerdict:
     """What the table says of exactly these versions."""
 
     outcome: str  # pass, fail, uninstallable or untested.
@@ -51,7 +51,7 @@ class Report:
     findings: Sequence[Finding]  # The gravest first.
     python: str = ""
     packages: Mapping[str, str] = field(default_factory=dict)
-    verdict: Verdict | None = None
+    verdict: TableVerdict | None = None
     interpreter: str = ""  # A path inside the archive, or on this machine.
 
     @property

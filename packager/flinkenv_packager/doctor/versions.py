@@ -13,23 +13,23 @@ from flinkenv_core.facts.versions import is_version_of, minor_of, numbers
 from flinkenv_core.faults import table
 from flinkenv_matrix.advice import recommend
 from flinkenv_matrix.advice.matching import result_for
-from flinkenv_matrix.advice.requirements import Wish
+from flinkenv_matrix.advice.requirements import VersionRange
 from flinkenv_matrix.model.cell import Cell
 from flinkenv_matrix.model.ranking import preference
 from flinkenv_matrix.model.result import AXIS_PACKAGES, Result
 from flinkenv_matrix.model.status import status_of
 from flinkenv_packager.doctor.report import (
+    ClusterFacts,
     Finding,
     Report,
     Subject,
-    Target,
-    Verdict,
+    TableVerdict,
     gravest_first,
     known,
 )
 
 
-def judged(report: Report, target: Target, results: Sequence[Result]) -> Report:
+def judged(report: Report, target: ClusterFacts, results: Sequence[Result]) -> Report:
     """The report, with the findings that follow from its versions and with the table's verdict."""
     valid = {name: version for name, version in report.packages.items() if _is_version(version)}
     versions = {**valid, "python": report.python, "java": target.java}
@@ -86,8 +86,11 @@ def _predicted(versions: table.Versions, subject: Subject) -> Iterator[Finding]:
         yield Finding(fault.id, "error", fault.cause, fix, seen)
 
 
-def _against_target(report: Report, target: Target, flink: Release | None) -> Iterator[Finding]:
-    installed, python = report.packages.get("apache-flink"), minor_of(report.python)
+def _against_target(
+    report: Report, target: ClusterFacts, flink: Release | None
+) -> Iterator[Finding]:
+    installed = report.packages.get("apache-flink")
+    python = minor_of(report.python)
     if target.flink and installed and not is_version_of(installed, target.flink):
         cause = f"apache-flink {installed} is installed, but the cluster runs Flink {target.flink}."
         yield known("flink-versions-differ", cause)
@@ -104,23 +107,26 @@ def _against_target(report: Report, target: Target, flink: Release | None) -> It
 
 def _verdict(
     result: Result | None, versions: Mapping[str, str], flink: Release, results: Sequence[Result]
-) -> Verdict:
+) -> TableVerdict:
     python = minor_of(versions["python"])
     axes = {name: versions[name] for name in AXIS_PACKAGES if name in versions}
     command = Cell(
         flink.version, python, versions["java"] or flink.default_java, plain=False, **axes
     ).command
     if result is None:
-        outcome, summary = "untested", "this set was not run"
+        outcome = "untested"
+        summary = "this set was not run"
     else:
         outcome = result.outcome
         summary = (
             f"{status_of(result).label}, run {result.evidence.date} on Java {result.java_major}"
         )
     if outcome == "pass":
-        return Verdict(outcome, summary, command=command)
+        return TableVerdict(outcome, summary, command=command)
     passed = [r for r in results if r.outcome == "pass" and minor_of(r.flink) == flink.line]
     wanted = {"apache-flink": flink.version, "python": python, **axes}
-    wishes = [Wish.exactly(name, version) for name, version in wanted.items()]
-    near = recommend.nearest(sorted(passed, key=preference, reverse=True), wishes)
-    return Verdict(outcome, summary, tuple(recommend.describe(n.result) for n in near), command)
+    ranges = [VersionRange.exactly(name, version) for name, version in wanted.items()]
+    near = recommend.nearest(sorted(passed, key=preference, reverse=True), ranges)
+    return TableVerdict(
+        outcome, summary, tuple(recommend.describe(n.result) for n in near), command
+    )

@@ -13,14 +13,19 @@ from flinkenv_core.facts.versions import numbers
 
 MAGIC = b"\x7fELF"
 
-# glibc -> the GLIBCXX of the distribution with the oldest libstdc++ that came with it or later.
-_HOST_GLIBCXX = {"2.17": "3.4.19", "2.27": "3.4.25", "2.31": "3.4.28", "2.34": "3.4.29"}
 
 _MACHINES = {3: "i686", 21: "ppc64le", 22: "s390x", 40: "arm", 62: "x86_64", 183: "aarch64"}
 _MAX_TABLE_BYTES = 64 << 20
-_PT_LOAD, _PT_DYNAMIC = 1, 2
-_NEEDED, _STRTAB, _STRSZ, _SONAME, _RPATH, _RUNPATH = 1, 5, 10, 14, 15, 29
-_VERNEED, _VERNEEDNUM = 0x6FFFFFFE, 0x6FFFFFFF
+_PT_LOAD = 1
+_PT_DYNAMIC = 2
+_NEEDED = 1
+_STRTAB = 5
+_STRSZ = 10
+_SONAME = 14
+_RPATH = 15
+_RUNPATH = 29
+_VERNEED = 0x6FFFFFFE
+_VERNEEDNUM = 0x6FFFFFFF
 _WEAK = 2
 
 HEADER = struct.Struct("<16sHHIQQQIHHHHHH")
@@ -72,12 +77,6 @@ class Elf:
     @property
     def glibcxx(self) -> str:
         return self.versions.get("GLIBCXX", "")
-
-
-def host_glibcxx(glibc: str) -> str:
-    """The newest GLIBCXX that a host with this glibc can be relied on to have."""
-    reached = [cxx for c, cxx in _HOST_GLIBCXX.items() if numbers(c) <= numbers(glibc)]
-    return reached[-1] if reached else "3.4.13"
 
 
 def read_elf(stream: IO[bytes]) -> Elf | None:

@@ -15,8 +15,10 @@ from flinkenv_packager.elf import read
 from flinkenv_packager.elf.read import HEADER, Header, Segment
 
 _SECTION = struct.Struct("<IIQQQQIIQQ")
-_EXECUTABLE, _SHARED = 2, 3
-_ALLOCATED, _NO_BITS = 2, 8
+_EXECUTABLE = 2
+_SHARED = 3
+_ALLOCATED = 2
+_NO_BITS = 8
 _DROPPED = (b".debug", b".zdebug", b".symtab\0", b".strtab\0", b".gdb_index\0")
 _WORTHWHILE_BYTES = 4096
 
@@ -52,7 +54,8 @@ def strip(source: Path | str, target: Path) -> bool:
 
 def loads_alike(old: IO[bytes], new: IO[bytes]) -> bool:
     """Whether the two differ only in what no loader reads."""
-    before, after = _header(old), _header(new)
+    before = _header(old)
+    after = _header(new)
     if before._replace(sections_at=0) != after._replace(sections_at=0):
         return False
     segments = read.read_segments(old, before)

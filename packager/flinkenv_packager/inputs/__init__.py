@@ -43,7 +43,8 @@ def read(
     replacements: Iterable[str] = (),
 ) -> Inputs:
     """Nothing is resolved or installed. Raises UsageError for what cannot be read."""
-    given, typed = list(files), tuple(requirements)
+    given = list(files)
+    typed = tuple(requirements)
     files = [file_in(path) if path.is_dir() else path for path in given]
     if extras and not any(_has_extras(path) for path in files):
         raise UsageError("--extra chooses from a project's extras.", "Pass its file with -r.")

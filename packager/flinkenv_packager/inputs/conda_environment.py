@@ -12,7 +12,7 @@ from flinkenv_core.errors import UsageError
 from flinkenv_core.facts.versions import minor_of
 from flinkenv_core.system.redact import hosts_only
 from flinkenv_packager.inputs import conda_names, model, requirements_txt
-from flinkenv_packager.inputs.model import Inputs, Locked
+from flinkenv_packager.inputs.model import Inputs, ProjectPin
 from flinkenv_packager.knowledge import table
 
 _SPEC = re.compile(r"(?:(\S+)::)?(\w[\w.-]*)\s*([^\[]*)")
@@ -31,7 +31,8 @@ def read(path: Path, extras: Collection[str] = ()) -> Inputs:
     entries = top.get("dependencies")
     if not isinstance(entries, yaml.SequenceNode):
         raise UsageError(f"{path} has no list of dependencies.", "Pass conda's environment.yml.")
-    specs, of_pip = [], []
+    specs = []
+    of_pip = []
     for entry in entries.value:
         where = f"{path}, line {entry.start_mark.line + 1}"
         lines = _keys(entry).get("pip")
@@ -75,7 +76,7 @@ def as_inputs(
             left_out.append(spec.name)
         for name in names:
             if is_export and exported:
-                pin = Locked(name, exported[1], path.name, is_firm=False)
+                pin = ProjectPin(name, exported[1], path.name, is_firm=False)
                 parts.append(replace(model.requirement(name, spec.where), locked=(pin,)))
             else:
                 parts.append(model.requirement(name + _range(spec.version), spec.where))

@@ -20,7 +20,7 @@ _MAX_DEPTH = 3
 
 def distributions_in(names: Collection[str]) -> dict[str, list[str] | None]:
     """None for a package that conda-forge lacks; empty for one that is not Python's."""
-    kept = cache.entry("index", f"conda-names-{digest(conda_channel.channel())}", lambda _: None)
+    kept = cache.folder("index", f"conda-names-{digest(conda_channel.channel())}")
     known = {name: _read(kept.path / name) for name in names if (kept.path / name).is_file()}
     if new := sorted(set(names).difference(known)):
         found = conda_channel.call(_look_up(new))

@@ -206,7 +206,8 @@ def _pip_lines(arguments: Sequence[str], stage: Stage, folder: str, where: str) 
         pending += [word for value in values for word in (f"--{option}", value)]
     for word in arguments:
         pending += word.split("=", 1) if word.startswith("--") else [word]
-    words, lines = iter(pending), []
+    words = iter(pending)
+    lines = []
     for word in words:
         if word in _HOW_WITH_A_VALUE:
             next(words, "")

@@ -38,8 +38,12 @@ class Index(NamedTuple):
     option: Literal["index-url", "extra-index-url", "find-links", "trusted-host", "no-index"]
     value: str = ""  # `${NAME}` is left as it stands, so that a lock can hold it.
 
+    @property
+    def is_folder(self) -> bool:
+        return self.option == "find-links" and "://" not in self.value and "${" not in self.value
 
-class Locked(NamedTuple):
+
+class ProjectPin(NamedTuple):
     """A package as another tool's lock has it. It is installed only if something requires it."""
 
     name: str
@@ -57,7 +61,7 @@ class Inputs:
     constraints: tuple[Requirement, ...] = ()
     locals: tuple[Local, ...] = ()
     hashes: tuple[tuple[Requirement, str], ...] = ()
-    locked: tuple[Locked, ...] = ()
+    locked: tuple[ProjectPin, ...] = ()
     python: tuple[SpecifierSet, ...] = ()
     python_hints: tuple[str, ...] = ()  # Versions to take if they can be had.
     options: tuple[str, ...] = ()  # Lines for the resolver, such as `--only-binary scipy`.
@@ -228,10 +232,6 @@ def location_of(source: Mapping[str, Any]) -> str:
 
 def host_in(address: str) -> str:
     return host_of(os.path.expandvars(address)).partition("://")[2]
-
-
-def name_in_line(line: str) -> str:
-    return re.split(r"[^\w.-]", line.strip())[0]
 
 
 def line_of(name: str, extras: Iterable[str], wanted: str, marker: object = "") -> str:

@@ -10,7 +10,7 @@ from packaging.utils import canonicalize_name
 from flinkenv_core.install.index_settings import USERS_DEFAULT
 from flinkenv_packager.inputs import model
 from flinkenv_packager.inputs.declared import Declared
-from flinkenv_packager.inputs.model import Document, Index, Inputs, Locked
+from flinkenv_packager.inputs.model import Document, Index, Inputs, ProjectPin
 
 Table = Mapping[str, Any]
 
@@ -39,7 +39,8 @@ def declared(document: Document, standard: Declared) -> Declared:
 
 
 def completed(document: Document, wanted: Inputs) -> Inputs:
-    rules, lock = _table(document).get("resolution", {}), document.folder / "pdm.lock"
+    rules = _table(document).get("resolution", {})
+    lock = document.folder / "pdm.lock"
     document.refuse_unknown(rules, _RESOLUTION_KEYS)
     overrides = [_override(*pair) for pair in rules.get("overrides", {}).items()]
     settings = {
@@ -72,7 +73,9 @@ def _sources(document: Document, in_order: bool) -> Inputs:
         return Inputs()
     if "pypi" not in (source["name"] for source in sources):
         sources = [{"name": "pypi", "url": USERS_DEFAULT}, *sources]
-    general, explicit, parts = [], [], []
+    general = []
+    explicit = []
+    parts = []
     for source in sources:
         document.refuse_unknown(source, _SOURCE_KEYS)
         url = source["url"].replace("file:///${PROJECT_ROOT}", document.folder.as_uri())
@@ -110,7 +113,7 @@ def _sources(document: Document, in_order: bool) -> Inputs:
 
 def _locked(lock: Document) -> Inputs:
     pins = [
-        Locked(
+        ProjectPin(
             canonicalize_name(package["name"]),
             package.get("version", ""),
             lock.path.name,

@@ -10,7 +10,7 @@ from packaging.utils import canonicalize_name
 
 from flinkenv_core.errors import UsageError
 from flinkenv_packager.inputs import model
-from flinkenv_packager.inputs.model import Document, Index, Inputs, Locked
+from flinkenv_packager.inputs.model import Document, Index, Inputs, ProjectPin
 
 Table = Mapping[str, Any]
 
@@ -27,7 +27,8 @@ _IN_THE_LOCK = {"packages": "default", "dev-packages": "develop", "dev": "develo
 
 def read(path: Path, extras: Collection[str]) -> Inputs:
     """`extras` are further categories, such as dev-packages."""
-    document, lock_path = Document.read(path), path.with_name("Pipfile.lock")
+    document = Document.read(path)
+    lock_path = path.with_name("Pipfile.lock")
     lock = Document.read(lock_path) if lock_path.is_file() else None
     categories = ["packages", *("dev-packages" if name == "dev" else name for name in extras)]
     in_lock = [_IN_THE_LOCK.get(name, name) for name in categories]
@@ -83,9 +84,9 @@ def _required(name: str, rule: str | Table, document: Document) -> Inputs:
     return replace(found, bound=tuple(bound))
 
 
-def _locked(name: str, table: Table) -> Locked:
+def _locked(name: str, table: Table) -> ProjectPin:
     location = model.location_of(table)
-    return Locked(
+    return ProjectPin(
         canonicalize_name(name),
         table.get("version", "").lstrip("="),
         "Pipfile.lock",

@@ -12,7 +12,7 @@ from packaging.utils import canonicalize_name
 from flinkenv_core.errors import UsageError
 from flinkenv_packager.inputs import conda_environment, conda_names, model
 from flinkenv_packager.inputs.conda_environment import Spec
-from flinkenv_packager.inputs.model import Document, Index, Inputs, Locked
+from flinkenv_packager.inputs.model import Document, Index, Inputs, ProjectPin
 
 Table = Mapping[str, Any]
 
@@ -90,7 +90,7 @@ def _locked(path: Path, asked_of_conda: Collection[str]) -> Inputs:
     chosen = lock["environments"]["default"]["packages"].get("linux-64", [])
     addresses = {entry.get("pypi") for entry in chosen}
     pins = [
-        Locked(canonicalize_name(package["name"]), package["version"], path.name)
+        ProjectPin(canonicalize_name(package["name"]), package["version"], path.name)
         for package in lock["packages"]
         if (package.get("pypi") or package.get("url", "")) in addresses and "name" in package
     ]
@@ -100,7 +100,7 @@ def _locked(path: Path, asked_of_conda: Collection[str]) -> Inputs:
     for name, held in conda_names.distributions_in(versions).items():
         is_firm = name in asked_of_conda
         pins += [
-            Locked(inside, versions[name], path.name, is_firm=is_firm) for inside in held or ()
+            ProjectPin(inside, versions[name], path.name, is_firm=is_firm) for inside in held or ()
         ]
     hints = (python,) if python else ()
     return replace(model.was_read(path), locked=tuple(pins), python_hints=hints)

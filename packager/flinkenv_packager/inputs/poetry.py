@@ -15,7 +15,7 @@ from flinkenv_core.install.index_settings import USERS_DEFAULT
 from flinkenv_core.install.markers import name_of
 from flinkenv_packager.inputs import model
 from flinkenv_packager.inputs.declared import Declared
-from flinkenv_packager.inputs.model import Document, Inputs, Locked
+from flinkenv_packager.inputs.model import Document, Inputs, ProjectPin
 
 Table = Mapping[str, Any]
 
@@ -52,7 +52,8 @@ def declared(document: Document, standard: Declared) -> Declared:
 
 def completed(document: Document, wanted: Inputs, found: Declared) -> Inputs:
     """`wanted` with its sources and its lock."""
-    table, lock = _table(document), document.folder / "poetry.lock"
+    table = _table(document)
+    lock = document.folder / "poetry.lock"
     required = set(map(name_of, wanted.requirements))
     if not lock.is_file() and (choices := sorted(required & found.with_choices)):
         why = "has a choice of ranges, which only Poetry can resolve"
@@ -179,7 +180,8 @@ def _locked(lock: Document) -> Inputs:
     counts = Counter(package["name"] for package in lock.data.get("package", []))
     pins = []
     for package in lock.data.get("package", []):
-        source, name = package.get("source", {}), package["name"]
+        source = package.get("source", {})
+        name = package["name"]
         places = {
             "git": {**source, "git": source.get("url"), "rev": source.get("resolved_reference")},
             "url": source,
@@ -191,7 +193,7 @@ def _locked(lock: Document) -> Inputs:
             markers = str(_dependency(name, {"python": package.get("python-versions", "*")}).marker)
         hashes = [file["hash"] for file in package.get("files") or earlier_files.get(name, ())]
         pins.append(
-            Locked(
+            ProjectPin(
                 canonicalize_name(name),
                 package["version"],
                 lock.path.name,

@@ -15,7 +15,7 @@ from flinkenv_core.errors import UsageError
 from flinkenv_core.install import uv
 from flinkenv_core.install.index_settings import FILES_INDEX
 from flinkenv_packager.inputs import model
-from flinkenv_packager.inputs.model import Document, Index, Inputs, Locked
+from flinkenv_packager.inputs.model import Document, Index, Inputs, ProjectPin
 
 Package = Mapping[str, Any]
 
@@ -36,9 +36,9 @@ def parse(document: Document, extras: Collection[str]) -> Inputs:
     return model.merged([python, *(_required(p, document, chosen, public) for p in packages)])
 
 
-def as_locked(package: Package, file: str) -> Locked:
+def as_locked(package: Package, file: str) -> ProjectPin:
     hashes = [entry["hashes"].get("sha256") for entry in _files(package) if "hashes" in entry]
-    return Locked(
+    return ProjectPin(
         canonicalize_name(package["name"]),
         package.get("version", ""),
         file,

@@ -9,6 +9,7 @@ from packaging.dependency_groups import resolve_dependency_groups
 from packaging.utils import canonicalize_name
 
 from flinkenv_core.errors import UsageError
+from flinkenv_core.install import markers
 from flinkenv_core.install.markers import name_of
 from flinkenv_packager.inputs import model, pdm, pylock, setuptools_project, uv_project
 from flinkenv_packager.inputs.declared import Declared
@@ -37,7 +38,8 @@ def read(path: Path, extras: Collection[str]) -> Inputs:
         declared = pdm.declared(document, declared)
 
     if declared.is_dynamic:
-        chosen, wanted = list(extras), setuptools_project.read(path, extras)
+        chosen = list(extras)
+        wanted = setuptools_project.read(path, extras)
     else:
         chosen, wanted = _chosen(declared, extras, document)
     if manager == "poetry":
@@ -123,7 +125,9 @@ def _chosen(
 
     def parsed(lines: Iterable[str]) -> Inputs:
         return model.merged(
-            model.requirement(line, document.where(line, model.name_in_line(line)), document.folder)
+            model.requirement(
+                line, document.where(line, markers.name_in_line(line)), document.folder
+            )
             for line in lines
         )
 
@@ -167,7 +171,7 @@ def _chosen(
 
 def _flink_in(lines: Iterable[str]) -> tuple[str, ...]:
     return tuple(
-        line for line in lines if canonicalize_name(model.name_in_line(line)) == "apache-flink"
+        line for line in lines if canonicalize_name(markers.name_in_line(line)) == "apache-flink"
     )
 
 

@@ -12,7 +12,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from flinkenv_core.errors import UsageError
-from flinkenv_core.install import uv
+from flinkenv_core.install import markers, uv
 from flinkenv_core.install.markers import name_of
 from flinkenv_packager.inputs import model, pylock
 from flinkenv_packager.inputs.declared import Declared
@@ -67,7 +67,7 @@ def completed(
 def of_dynamic_project(document: Document, declared: Declared) -> Inputs:
     """The packages that have a source, and that no extra or group accounts for."""
     optional = [line for lines in (declared.extras | declared.groups).values() for line in lines]
-    elsewhere = {canonicalize_name(model.name_in_line(line)) for line in optional}
+    elsewhere = {canonicalize_name(markers.name_in_line(line)) for line in optional}
     names = [
         n for n in _table(document).get("sources", ()) if canonicalize_name(n) not in elsewhere
     ]
@@ -175,7 +175,8 @@ def _sources_of_local(folder: Path, workspace: Workspace, seen: set[Path]) -> In
 
 
 def _settings(root: Document) -> Inputs:
-    table, parts = dict(_table(root)), []
+    table = dict(_table(root))
+    parts = []
     root.refuse_unknown(table, (*_PASSED_ON, *_READ_HERE, *_WITHOUT_EFFECT))
     if (own_file := root.folder / "uv.toml").is_file():
         settings = Document.read(own_file)

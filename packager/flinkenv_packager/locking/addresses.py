@@ -52,7 +52,7 @@ def by_package(given: Inputs, wheels: Iterable[LocalWheel], python: str) -> dict
     """The addresses that the requirements name, and those that local packages name in turn."""
     named: list[Requirement] = [*given.constraints, *given.requirements]
     for wheel in wheels:
-        named[:0] = markers.declared_by(wheel.metadata, python)
+        named[:0] = wheel.metadata.requirements(python)
     found = {markers.name_of(r): r.url for r in named if r.url and markers.applies(r, python)}
     return found | {pin.name: pin.url for pin in given.locked if pin.url}
 

@@ -8,7 +8,7 @@ from flinkenv_packager.inputs.model import Inputs
 
 
 @dataclass(frozen=True)
-class Command:
+class AdvisedCommand:
     verb: str = "build"
     flags: tuple[str, ...] = ()
     output: tuple[str, ...] = ("-o", "env.zip")

@@ -13,12 +13,13 @@ from packaging.specifiers import SpecifierSet
 
 from flinkenv_core.errors import ConflictError, UsageError
 from flinkenv_core.facts import releases
+from flinkenv_core.facts.platform import Platform
 from flinkenv_core.facts.releases import Release
 from flinkenv_core.facts.versions import minor_of, numbers
 from flinkenv_core.install import conda
 from flinkenv_core.install.conda import CondaPin, Interpreter
 from flinkenv_core.install.index_settings import IndexSettings
-from flinkenv_core.install.markers import applies, declared_by, name_of
+from flinkenv_core.install.markers import applies, name_of
 from flinkenv_core.install.resolver import JARS
 from flinkenv_packager.inputs.model import Inputs, merged
 from flinkenv_packager.locking.local_wheels import wheel_of
@@ -89,7 +90,7 @@ def check_versions(python: str, glibc: str) -> None:
 
 
 def interpreter(
-    inputs: Inputs, release: Release, python: str, glibc: str, kept: tuple[CondaPin, ...] = ()
+    inputs: Inputs, release: Release, python: str, target: Platform, kept: tuple[CondaPin, ...] = ()
 ) -> Interpreter:
     """Of those that the flag, the files and this Flink's wheels all allow: the one that the
     project hints at, else the `kept` one of an earlier lock, else the newest."""
@@ -118,8 +119,8 @@ def interpreter(
     allowed = _fitting(minor, ranges)
     patch = hints[0] if hints and hints[0] in allowed else ""
     if earlier and earlier[0] in allowed and patch in ("", earlier[0]):
-        return conda.interpreter(minor, glibc, kept)
-    return conda.interpreter(minor, glibc, _python_pins(minor, patch, allowed, glibc))
+        return conda.interpreter(minor, target, kept)
+    return conda.interpreter(minor, target, _python_pins(minor, patch, allowed, target))
 
 
 def pythons_for(release: Release, ranges: Sequence[SpecifierSet]) -> list[str]:
@@ -127,15 +128,15 @@ def pythons_for(release: Release, ranges: Sequence[SpecifierSet]) -> list[str]:
 
 
 def _python_pins(
-    minor: str, patch: str, allowed: Sequence[str], glibc: str
+    minor: str, patch: str, allowed: Sequence[str], target: Platform
 ) -> tuple[CondaPin, ...]:
     if patch:
         with contextlib.suppress(ConflictError):
-            return conda.solve([f"python =={patch} *cpython"], glibc)
-    pins = conda.solve([f"python {minor}.* *cpython"], glibc)
+            return conda.solve([f"python =={patch} *cpython"], target)
+    pins = conda.solve([f"python {minor}.* *cpython"], target)
     newest = next(pin.version for pin in pins if pin.name == "python")
     if newest not in allowed:
-        return conda.solve([f"python {'|'.join(f'=={v}' for v in allowed)} *cpython"], glibc)
+        return conda.solve([f"python {'|'.join(f'=={v}' for v in allowed)} *cpython"], target)
     if patch:
         log.info("conda-forge has no Python %s; using %s", patch, newest)
     return pins
@@ -147,9 +148,10 @@ def with_what_local_projects_require(inputs: Inputs, settings: IndexSettings) ->
     for local in inputs.locals:
         metadata = wheel_of(local.path, Path(sys.executable), settings).metadata
         extras = ["", *re.findall(r"[\w.-]+", local.extras)]
-        declared = [r for e in extras for r in declared_by(metadata, platform.python_version(), e)]
+        here = platform.python_version()
+        declared = [wanted for extra in extras for wanted in metadata.requirements(here, extra)]
         flinks = [Requirement(f"{FLINK}{r.specifier}") for r in declared if name_of(r) == FLINK]
-        pythons = re.findall(r"(?m)^Requires-Python:(.+)", metadata.decode(errors="replace"))
+        pythons = metadata.values("Requires-Python")
         parts.append(
             Inputs(constraints=tuple(flinks), python=tuple(map(SpecifierSet, pythons[:1])))
         )
@@ -163,7 +165,7 @@ def _known() -> list[Release]:
 def _pinned(wanted: Sequence[Requirement], line: str = "") -> list[Release]:
     """A pinned patch may be newer than any that this flinkenv knows."""
     exact = [s.version for r in wanted for s in r.specifier if s.operator in ("==", "===")]
-    whole = [v + ".0" * (v.count(".") == 1) for v in exact if "*" not in v]
+    whole = [f"{v}.0" if v.count(".") == 1 else v for v in exact if "*" not in v]
     return [releases.release(v) for v in whole if line in ("", minor_of(v))]
 
 

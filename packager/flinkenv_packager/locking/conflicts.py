@@ -16,11 +16,11 @@ from flinkenv_core.facts.versions import numbers
 from flinkenv_core.faults.table import Fault
 from flinkenv_core.install import resolver
 from flinkenv_core.install.markers import name_of
-from flinkenv_core.install.resolver import JARS, Request, Resolution
+from flinkenv_core.install.resolver import JARS, Resolution, ResolveRequest
 from flinkenv_matrix.advice import recommend
 from flinkenv_packager.inputs.model import Inputs
 from flinkenv_packager.locking import caps_in_conflict
-from flinkenv_packager.locking.advised import Command
+from flinkenv_packager.locking.advised import AdvisedCommand
 from flinkenv_packager.locking.choose import FLINK
 from flinkenv_packager.locking.solve import Solver
 
@@ -39,11 +39,11 @@ _WORD = re.compile(r"[\w.-]*\w")
 @dataclass(frozen=True)
 class Conflict:
     error: ConflictError
-    request: Request
+    request: ResolveRequest
     solver: Solver
     inputs: Inputs
     of_flink: Collection[str]  # The packages that Flink brings by itself.
-    command: Command
+    command: AdvisedCommand
 
     def explained(self) -> ConflictError:
         missing = [name for found in _NOT_ON_THE_INDEX.findall(self.error.cause) for name in found]
@@ -57,14 +57,13 @@ class Conflict:
         capped = [(wanted, self._caps_on(wanted)) for wanted in culprits]
         if any(caps for _, caps in capped):
             causes = [f"{self._line(r)}, {caps}." for r, caps in capped if caps]
-            culprits, kind, fault = (
-                [r for r, caps in capped if caps],
-                ConflictError,
-                "capped-requirement",
-            )
+            culprits = [r for r, caps in capped if caps]
+            kind = ConflictError
+            fault = "capped-requirement"
         else:
             causes = [f"{'; '.join(map(self._line, culprits))}.", self.error.cause]
-            kind, fault = type(self.error), "requirements-conflict"
+            kind = type(self.error)
+            fault = "requirements-conflict"
         fixes = self._ways_out(culprits) or [_LAST_RESORT[fault]]
         return kind("\n".join(causes), "\n".join(fixes), log=self.error.log, id=fault)
 

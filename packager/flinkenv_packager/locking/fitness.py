@@ -1,12 +1,12 @@
 """Refuses requirements and pins that cannot work, each by its well-known cause."""
 
 import logging
-import platform
 from collections.abc import Collection, Mapping, Sequence
 
 from packaging.requirements import Requirement
 
 from flinkenv_core.errors import ConflictError, UsageError
+from flinkenv_core.facts.platform import DEFAULT_MACHINE, Platform
 from flinkenv_core.faults import table
 from flinkenv_core.install import needs, resolver
 from flinkenv_core.install.conda import Interpreter
@@ -22,8 +22,6 @@ from flinkenv_packager.locking.choose import FLINK
 
 log = logging.getLogger("flinkenv")
 
-_TESTED_MACHINE = "x86_64"
-
 
 def refuse_wrong_name(requirements: Sequence[Requirement]) -> None:
     if "pyflink" in map(name_of, requirements):
@@ -35,7 +33,8 @@ def refuse_wrong_name(requirements: Sequence[Requirement]) -> None:
 
 
 def refuse_freeze_leftovers(inputs: Inputs) -> None:
-    leftovers, places = knowledge.table()["freeze-leftovers"], dict(inputs.origins)
+    leftovers = knowledge.table()["freeze-leftovers"]
+    places = dict(inputs.origins)
     names = [
         name_of(r) for r in inputs.requirements if name_of(r) in leftovers and applies(r, "3.11")
     ]
@@ -65,20 +64,22 @@ def refuse_unhashed(inputs: Inputs, pins: Sequence[Pin], exempt: Collection[str]
 def refuse_machine(
     machine: str, start: Mapping[str, str], python: Interpreter, settings: IndexSettings
 ) -> None:
-    if machine != _TESTED_MACHINE:
+    if machine != DEFAULT_MACHINE:
         pins = [Pin(name, version) for name, version in start.items() if name != resolver.JARS]
         packages = indexes.offered(pins, python, settings)
-        if names := indexes.lacking_wheels(packages, python.minor, python.glibc, machine):
+        if names := indexes.lacking_wheels(
+            packages, python.minor, Platform(machine, python.platform.glibc)
+        ):
             raise ConflictError(
                 f"These have no wheel for Linux {machine} and Python {python.minor}: "
                 f"{', '.join(f'{name} {start[name]}' for name in names)}.",
-                f"Run Python UDFs on {_TESTED_MACHINE} nodes, or build those wheels yourself on "
+                f"Run Python UDFs on {DEFAULT_MACHINE} nodes, or build those wheels yourself on "
                 f"{machine} and offer them with --find-links in a requirements file.",
                 id="no-wheel-for-machine",
             )
-    if machine != platform.machine():
+    if machine != python.platform.machine:
         raise UsageError(
-            f"This machine is {platform.machine()}, and cannot run an interpreter for {machine}.",
+            f"This machine is {python.platform.machine}, and cannot run a Python for {machine}.",
             f"Build on Linux {machine}.",
         )
 

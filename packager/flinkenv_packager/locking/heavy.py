@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from flinkenv_core.errors import FindingError
 from flinkenv_core.install.resolver import Resolution
-from flinkenv_packager.artifact.manifest import MAX_BLOB_BYTES
+from flinkenv_packager.artifact.formats import MAX_BLOB_BYTES
 from flinkenv_packager.inputs.model import Inputs
-from flinkenv_packager.locking.advised import Command
+from flinkenv_packager.locking.advised import AdvisedCommand
 
 log = logging.getLogger("flinkenv")
 
@@ -24,14 +24,19 @@ def cuda_torch(names: Collection[str]) -> set[str]:
 
 
 def check(
-    resolution: Resolution, has_size_limit: bool, command: Command, inputs: Inputs, *target: str
+    resolution: Resolution,
+    has_size_limit: bool,
+    command: AdvisedCommand,
+    inputs: Inputs,
+    *target: str,
 ) -> None:
     """Wheels are compressed much as an archive is. `target` is the Flink and the Python."""
     cuda = cuda_torch(resolution.versions)
     if not (cuda or resolution.download_bytes > MAX_BLOB_BYTES):
         return
     size = f"{resolution.download_bytes / 1e9:.1f} GB" if resolution.download_bytes else "gigabytes"
-    cause, fixes = f"These packages are {size} to fetch", []
+    cause = f"These packages are {size} to fetch"
+    fixes = []
     if cuda:
         cause += f": torch {resolution.versions['torch']} brings CUDA, in {len(cuda) - 1} packages"
         for_cpu = command.text(inputs, *target, "--torch", "cpu")

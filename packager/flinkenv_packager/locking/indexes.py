@@ -2,6 +2,7 @@
 
 import contextlib
 import fnmatch
+import functools
 import tomllib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -9,9 +10,11 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
+from packaging import tags
 from packaging.utils import parse_wheel_filename
 
 from flinkenv_core.errors import ConflictError, MachineError, UsageError
+from flinkenv_core.facts.platform import Platform
 from flinkenv_core.facts.versions import numbers
 from flinkenv_core.install import uv
 from flinkenv_core.install.conda import Interpreter
@@ -28,7 +31,6 @@ _VARIABLES = {
     "find-links": "UV_FIND_LINKS",
     "trusted-host": "UV_INSECURE_HOST",
 }
-_LEGACY_TAGS = {"manylinux1": "2_5", "manylinux2010": "2_12", "manylinux2014": "2_17"}
 
 
 def settings_of(
@@ -64,7 +66,8 @@ def for_python(settings: IndexSettings, python: str) -> IndexSettings:
 
 def with_patterns_bound(settings: IndexSettings, names: Iterable[str]) -> IndexSettings:
     """PDM binds packages to an index by patterns such as corp-*, and uv only by their names."""
-    bound, names = dict(settings.bound), list(names)
+    bound = dict(settings.bound)
+    names = list(names)
     for pattern, source in settings.bound.items():
         if "*" in pattern:
             bound = dict.fromkeys(fnmatch.filter(names, pattern), source) | bound
@@ -97,7 +100,7 @@ def run_uv(
     env: Mapping[str, str] | None = None,
 ) -> process.Finished:
     """From uv's cache alone if that is enough, which saves every round trip."""
-    index = cache.entry("index", "uv", lambda _: None)
+    index = cache.folder("index", "uv")
     arguments = [*arguments, f"--cache-dir={index.path}"]
     with contextlib.suppress(MachineError):
         if (done := uv.run([*arguments, "--offline"], cwd=cwd, settings=settings, env=env)).ok:
@@ -124,20 +127,20 @@ def offered(pins: Sequence[Pin], python: Interpreter, settings: IndexSettings) -
         return list(tomllib.loads((work / "pylock.toml").read_text("utf-8"))["packages"])
 
 
-def lacking_wheels(packages: Iterable[Package], minor: str, glibc: str, machine: str) -> list[str]:
+def lacking_wheels(packages: Iterable[Package], minor: str, target: Platform) -> list[str]:
     """The packages with compiled wheels, none of which suits the target."""
     return [
         package["name"]
         for package in packages
         if package.get("wheels")
         and package["name"] != JARS
-        and not any(suits(wheel, minor, glibc, machine) for wheel in package["wheels"])
+        and not any(suits(wheel, minor, target) for wheel in package["wheels"])
     ]
 
 
-def wheel_size(package: Package, minor: str, glibc: str, machine: str) -> int:
+def wheel_size(package: Package, minor: str, target: Platform) -> int:
     """Zero where the index does not tell."""
-    wheels = [w for w in package.get("wheels", ()) if suits(w, minor, glibc, machine)]
+    wheels = [w for w in package.get("wheels", ()) if suits(w, minor, target)]
     return int(wheels[0].get("size", 0)) if wheels else 0
 
 
@@ -155,16 +158,14 @@ def file_name(file: Mapping[str, Any]) -> str:
     return unquote(urlsplit(address).path).rpartition("/")[2]
 
 
-def suits(wheel: Mapping[str, Any], minor: str, glibc: str, machine: str) -> bool:
-    for tag in parse_wheel_filename(file_name(wheel))[3]:
-        family = tag.platform.removesuffix(f"_{machine}")
-        needs = numbers(_LEGACY_TAGS.get(family, family))
-        is_linux = family != tag.platform and family.startswith(("manylinux", "linux"))
-        built_for, ours = numbers(f"3.{tag.interpreter[3:]}"), numbers(minor)
-        later_too = tag.abi == "abi3" or tag.interpreter.startswith("py")
-        if (tag.platform == "any" or (is_linux and needs <= numbers(glibc))) and (
-            tag.interpreter.startswith(("cp3", "py3"))
-            and (built_for == ours or (later_too and built_for < ours))
-        ):
-            return True
-    return False
+def suits(wheel: Mapping[str, Any], minor: str, target: Platform) -> bool:
+    return not _supported_tags(minor, target).isdisjoint(parse_wheel_filename(file_name(wheel))[3])
+
+
+@functools.cache
+def _supported_tags(minor: str, target: Platform) -> frozenset[tags.Tag]:
+    version = numbers(minor)
+    name = f"cp{minor.replace('.', '')}"
+    abi = name if version >= (3, 8) else f"{name}m"
+    compiled = tags.cpython_tags(version, [abi], target.wheel_tags)
+    return frozenset([*compiled, *tags.compatible_tags(version, name, target.wheel_tags)])

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from packaging.requirements import Requirement
 
+from flinkenv_core.facts.platform import Platform
 from flinkenv_core.install import needs
 from flinkenv_core.install.conda import CondaPin
 from flinkenv_core.install.markers import name_of
@@ -25,8 +26,8 @@ class Kept:
         pins = self.lock.pins if self.lock else ()
         return {pin.name: pin.version for pin in pins if pin.name not in self.upgraded}
 
-    def interpreter(self, glibc: str) -> tuple[CondaPin, ...]:
-        is_kept = self.lock and self.lock.glibc == glibc and "python" not in self.upgraded
+    def interpreter(self, target: Platform) -> tuple[CondaPin, ...]:
+        is_kept = self.lock and self.lock.platform == target and "python" not in self.upgraded
         return self.lock.interpreter if self.lock and is_kept else ()
 
     def preferred(self, tested: Mapping[str, str]) -> dict[str, str]:

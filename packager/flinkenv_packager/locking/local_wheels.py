@@ -11,6 +11,7 @@ from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from flinkenv_core.errors import InstallError, UsageError
 from flinkenv_core.install import distributions, uv
 from flinkenv_core.install.index_settings import IndexSettings
+from flinkenv_core.install.metadata import Metadata
 from flinkenv_core.install.resolver import Pin
 from flinkenv_core.system import cache
 from flinkenv_core.system.files import sha256_of
@@ -31,10 +32,10 @@ class LocalWheel:
         return next(self.entry.path.glob("*.whl"))
 
     @property
-    def metadata(self) -> bytes:
+    def metadata(self) -> Metadata:
         with zipfile.ZipFile(self.path) as content:
             name = next(n for n in content.namelist() if n.endswith(".dist-info/METADATA"))
-            return content.read(name)
+            return Metadata(content.read(name))
 
 
 def wheel_of(source: Path, python: Path, settings: IndexSettings, builder: str = "") -> LocalWheel:
@@ -51,10 +52,7 @@ def wheel_of(source: Path, python: Path, settings: IndexSettings, builder: str =
         def keep(folder: Path) -> None:
             shutil.copyfile(wheel, folder / wheel.name)
 
-        def is_whole(folder: Path) -> bool:
-            return (folder / wheel.name).is_file() and sha256_of(folder / wheel.name) == sha256
-
-        entry = cache.entry("wheels", f"{name}-{sha256[:16]}", keep, is_whole)
+        entry = cache.entry("wheels", f"{name}-{sha256[:16]}", keep)
     address = (entry.path / wheel.name).as_uri()
     return LocalWheel(source, Pin(name, str(version), (f"sha256:{sha256}",), address), entry)
 

@@ -14,10 +14,10 @@ from flinkenv_core.install import distributions, needs, resolver
 from flinkenv_core.install.conda import Interpreter
 from flinkenv_core.install.distributions import Distribution
 from flinkenv_core.install.markers import applies, name_of
-from flinkenv_core.install.resolver import JARS, Pin, Request, Resolution
-from flinkenv_packager.inputs.model import Inputs, Locked, line_of
+from flinkenv_core.install.resolver import JARS, Pin, Resolution, ResolveRequest
+from flinkenv_packager.inputs.model import Inputs, ProjectPin, line_of
 from flinkenv_packager.locking import conflicts, fitness, heavy, staleness
-from flinkenv_packager.locking.advised import Command
+from flinkenv_packager.locking.advised import AdvisedCommand
 from flinkenv_packager.locking.choose import FLINK
 from flinkenv_packager.locking.conflicts import Conflict
 from flinkenv_packager.locking.kept_pins import Kept
@@ -38,10 +38,10 @@ class Pinning:
     skip_import: Collection[str]
     has_size_limit: bool
     fetches_cuda: bool
-    command: Command
+    command: AdvisedCommand
     _fetched: dict[Pin, Distribution] = field(default_factory=dict)
 
-    def resolve(self, request: Request, addresses: Mapping[str, str]) -> Resolution:
+    def resolve(self, request: ResolveRequest, addresses: Mapping[str, str]) -> Resolution:
         """`addresses` replace those that the requirements name."""
         locked = staleness.locked_for(self.inputs.locked, request.python.version)
         of_lock = {name: pin.url for name, pin in locked.items() if pin.url}
@@ -53,7 +53,9 @@ class Pinning:
         self._tell_departures(locked, resolution)
         return resolution
 
-    def _holding_what_is_locked(self, request: Request, locked: Mapping[str, Locked]) -> Resolution:
+    def _holding_what_is_locked(
+        self, request: ResolveRequest, locked: Mapping[str, ProjectPin]
+    ) -> Resolution:
         """A project's lock yields only to a repair, or to a --flink that it was not made for."""
         is_for_this_flink = (
             FLINK not in locked or locked[FLINK].version == self.solver.flink.version
@@ -79,20 +81,20 @@ class Pinning:
             raise (error if error.id else self._explained(error, request, ())) from None
 
     def _explained(
-        self, error: ConflictError, request: Request, locked: Sequence[str]
+        self, error: ConflictError, request: ResolveRequest, locked: Sequence[str]
     ) -> ConflictError:
         solver = replace(self.solver, limits=[*self.solver.limits, *map(Requirement, locked)])
         return Conflict(
             error, request, solver, self.inputs, self.of_flink, self.command
         ).explained()
 
-    def _repaired(self, request: Request) -> Resolution:
+    def _repaired(self, request: ResolveRequest) -> Resolution:
         """A ConflictError with no `id` is still in uv's words."""
         return resolver.resolve_repaired(
             request, self._solve, faults_of=lambda found: self._unmet_needs(found, request.python)
         )
 
-    def _solve(self, request: Request) -> Resolution:
+    def _solve(self, request: ResolveRequest) -> Resolution:
         found = self.solver.solve(request)
         fitness.refuse_wrong_name([Requirement(pin.name) for pin in found.pins])
         if found.unrepaired:
@@ -143,7 +145,7 @@ class Pinning:
                 raise InstallError(error.cause, fix, log=error.log) from None
             raise
 
-    def _tell_departures(self, locked: Mapping[str, Locked], resolution: Resolution) -> None:
+    def _tell_departures(self, locked: Mapping[str, ProjectPin], resolution: Resolution) -> None:
         for name, version in resolution.versions.items():
             pin = locked.get(name)
             if pin and version and not (pin.url or _is_same(version, pin.version)):
@@ -156,7 +158,7 @@ class Pinning:
             log.warning("%s has no %s, so that was resolved now.", firm[0], ", ".join(unlocked))
 
 
-def _at_addresses(request: Request, addresses: Mapping[str, str]) -> Request:
+def _at_addresses(request: ResolveRequest, addresses: Mapping[str, str]) -> ResolveRequest:
     """uv refuses two addresses for one package, such as a branch and its locked commit."""
     if not addresses:
         return request

@@ -1,7 +1,6 @@
 """From what the user asks for to a lock. Packages are fetched, since their files have a say."""
 
 import logging
-import platform
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,19 +10,21 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
 from flinkenv_core.errors import NoWheelError, UsageError
+from flinkenv_core.facts import platform
+from flinkenv_core.facts.platform import DEFAULT_GLIBC
 from flinkenv_core.facts.releases import Release, release
 from flinkenv_core.facts.versions import numbers
 from flinkenv_core.faults import table as faults
 from flinkenv_core.install import needs, resolver
-from flinkenv_core.install.conda import DEFAULT_GLIBC, Interpreter
+from flinkenv_core.install.conda import Interpreter
 from flinkenv_core.install.index_settings import IndexSettings
 from flinkenv_core.install.markers import applies, name_of
-from flinkenv_core.install.resolver import Request, Resolution
+from flinkenv_core.install.resolver import Resolution, ResolveRequest
 from flinkenv_matrix.model import ranking, store
 from flinkenv_matrix.model.result import Result
 from flinkenv_packager.inputs.model import Inputs, asked_for
 from flinkenv_packager.locking import addresses, choose, fitness, indexes, kept_pins, staleness
-from flinkenv_packager.locking.advised import Command
+from flinkenv_packager.locking.advised import AdvisedCommand
 from flinkenv_packager.locking.choose import FLINK
 from flinkenv_packager.locking.kept_pins import Kept
 from flinkenv_packager.locking.local_wheels import LocalWheel, wheel_of
@@ -36,7 +37,7 @@ log = logging.getLogger("flinkenv")
 
 
 @dataclass(frozen=True)
-class Options:
+class PlanOptions:
     flink: str = ""
     python: str = ""
     glibc: str = DEFAULT_GLIBC
@@ -48,7 +49,7 @@ class Options:
     has_size_limit: bool = True  # It is for an archive that Flink's blob server must serve.
     fetches_cuda: bool = True
     kept: Kept = kept_pins.NOTHING
-    command: Command = field(default_factory=Command)
+    command: AdvisedCommand = field(default_factory=AdvisedCommand)
 
 
 def plan(inputs: Inputs, **chosen: Any) -> Plan:
@@ -57,15 +58,16 @@ def plan(inputs: Inputs, **chosen: Any) -> Plan:
     `chosen` are the fields of `Options`. Raises ConflictError or UsageError, whose `id` names
     the fault.
     """
-    options = Options(**chosen)
+    options = PlanOptions(**chosen)
     choose.check_versions(options.python, options.glibc)
     fitness.refuse_wrong_name(inputs.requirements)
     fitness.refuse_freeze_leftovers(inputs)
     settings = indexes.settings_of(inputs, torch=options.torch)
     flink, for_target = _flink_of(inputs, options, settings)
-    kept_python = options.kept.interpreter(options.glibc)
+    target = platform.native(options.glibc)
+    kept_python = options.kept.interpreter(target)
     while True:
-        python = choose.interpreter(for_target, flink, options.python, options.glibc, kept_python)
+        python = choose.interpreter(for_target, flink, options.python, target, kept_python)
         try:
             return _plan_for(inputs, options, settings, flink, python)
         except NoWheelError:
@@ -76,7 +78,9 @@ def plan(inputs: Inputs, **chosen: Any) -> Plan:
                 raise
 
 
-def _flink_of(inputs: Inputs, options: Options, settings: IndexSettings) -> tuple[Release, Inputs]:
+def _flink_of(
+    inputs: Inputs, options: PlanOptions, settings: IndexSettings
+) -> tuple[Release, Inputs]:
     """With the inputs that settle the target."""
     try:
         return choose.flink_release(inputs, options.flink, options.python), inputs
@@ -88,12 +92,16 @@ def _flink_of(inputs: Inputs, options: Options, settings: IndexSettings) -> tupl
 
 
 def _plan_for(
-    inputs: Inputs, options: Options, settings: IndexSettings, flink: Release, python: Interpreter
+    inputs: Inputs,
+    options: PlanOptions,
+    settings: IndexSettings,
+    flink: Release,
+    python: Interpreter,
 ) -> Plan:
     settings = indexes.for_python(settings, python.version)
     table = store.published([flink.line])
     start, bounds = _starting_pins(table, flink, python.minor)
-    fitness.refuse_machine(options.machine or platform.machine(), start, python, settings)
+    fitness.refuse_machine(options.machine or platform.host().machine, start, python, settings)
     wheels = [wheel_of(local.path, python.executable, settings) for local in inputs.locals]
     wanted = [*inputs.requirements, *_local_requirements(inputs, wheels)]
     wanted = [r for r in wanted if applies(r, python.version)]
@@ -102,7 +110,7 @@ def _plan_for(
         origins, addresses.by_package(inputs, (), python.version)
     )
     limits = [*wanted, *(r for r in inputs.constraints if applies(r, python.version))]
-    request = Request(
+    request = ResolveRequest(
         python,
         (f"{FLINK}=={flink.version}", *map(str, wanted), *inputs.options),
         constraints=tuple(map(str, inputs.constraints)),
@@ -130,8 +138,8 @@ def _plan_for(
     lock = Lock(
         flink.version,
         python.version,
-        options.glibc,
-        platform.machine(),
+        python.platform.glibc,
+        python.platform.machine,
         python.pins,
         tuple(replace(pin, direct=addresses.elided(pin.direct)) for pin in resolution.pins),
         requirements=asked_for(wanted),

@@ -2,10 +2,10 @@
 
 import logging
 import os
-import platform
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
+from flinkenv_core.facts import platform
 from flinkenv_core.facts.releases import release
 from flinkenv_core.install import conda, needs
 from flinkenv_core.install.conda import Interpreter
@@ -26,7 +26,7 @@ RENEW = "Run `flinkenv lock` with the same inputs, or build without --lock."
 
 def replan(lock: Lock, inputs: Inputs, **flags: str) -> Plan:
     """`inputs` and `flags` may repeat what made the lock, and must then agree with it."""
-    changes = staleness.of_target(lock, **flags | {"machine": platform.machine()})
+    changes = staleness.of_target(lock, **flags | {"machine": platform.host().machine})
     changes += staleness.of_target(lock, machine=flags.get("machine", ""))
     if _repeats_the_request(inputs, lock):
         changes += staleness.of_inputs(lock, inputs)
@@ -59,7 +59,7 @@ def refuse_unmet_needs(
 def interpreter_of(lock: Lock) -> Interpreter:
     choose.check_versions(lock.python, lock.glibc)
     minor = release(lock.flink).require_python(lock.python)
-    return conda.interpreter(minor, lock.glibc, lock.interpreter)
+    return conda.interpreter(minor, lock.platform, lock.interpreter)
 
 
 def settings_of(lock: Lock, inputs: Inputs) -> IndexSettings:

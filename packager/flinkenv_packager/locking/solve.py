@@ -1,7 +1,6 @@
 """Resolves until the pins suit the target: past caps if that is allowed, and with wheels."""
 
 import logging
-import platform
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -11,7 +10,7 @@ from flinkenv_core.errors import ConflictError
 from flinkenv_core.facts.releases import Release, release
 from flinkenv_core.install import resolver
 from flinkenv_core.install.markers import name_of
-from flinkenv_core.install.resolver import Request, Resolution
+from flinkenv_core.install.resolver import Resolution, ResolveRequest
 from flinkenv_matrix.advice import recommend
 from flinkenv_matrix.advice.recommend import Advice
 from flinkenv_matrix.model.result import AXIS_PACKAGES, Result
@@ -29,7 +28,7 @@ class Solver:
     allow_undeclared: bool = False
     source_only: Collection[str] = ()
 
-    def solve(self, request: Request) -> Resolution:
+    def solve(self, request: ResolveRequest) -> Resolution:
         """Raises ConflictError in uv's words."""
         named = [name_of(Requirement(line)) for line in request.requirements if line[0] != "-"]
         request = replace(request, settings=indexes.with_patterns_bound(request.settings, named))
@@ -50,7 +49,7 @@ class Solver:
             return exact
         return recommend.advise(self.table, release(self.flink.line).version, python, axes)
 
-    def _past_caps(self, request: Request) -> tuple[Request, Resolution]:
+    def _past_caps(self, request: ResolveRequest) -> tuple[ResolveRequest, Resolution]:
         """With `allow_undeclared`, only the caps that stand in the way are lifted."""
         while True:
             try:
@@ -65,15 +64,14 @@ class Solver:
             preferred = {**request.preferred, **axes}
             request = replace(request, lifted=tuple(sorted(lifted)), preferred=preferred)
 
-    def _with_wheels(self, request: Request, resolution: Resolution) -> Resolution:
+    def _with_wheels(self, request: ResolveRequest, resolution: Resolution) -> Resolution:
         """uv takes the newest version even if it must compile it, which ties it to this machine."""
-        python, tried = request.python, set(self.source_only)
+        python = request.python
+        tried = set(self.source_only)
         while True:
             pins = [pin for pin in resolution.pins if not pin.direct]
             packages = indexes.offered(pins, python, request.settings)
-            lacking = indexes.lacking_wheels(
-                packages, python.minor, python.glibc, platform.machine()
-            )
+            lacking = indexes.lacking_wheels(packages, python.minor, python.platform)
             name = next((name for name in lacking if name not in tried), None)
             if name is None:
                 return self._described(
@@ -83,7 +81,8 @@ class Solver:
             only_wheels = f"--only-binary {name}"
             stricter = replace(request, requirements=(*request.requirements, only_wheels))
             try:
-                resolution, request = _repaired(stricter), stricter
+                resolution = _repaired(stricter)
+                request = stricter
             except ConflictError:
                 log.warning("%s has no wheel for the target, and is compiled here.", name)
 
@@ -92,7 +91,7 @@ class Solver:
         resolution: Resolution,
         packages: Mapping[str, indexes.Package],
         lacking: Sequence[str],
-        request: Request,
+        request: ResolveRequest,
     ) -> Resolution:
         """With what the index tells of each pin's files."""
         python = request.python
@@ -103,7 +102,7 @@ class Solver:
             pins.append(pin)
         only_source = [n for n, p in packages.items() if n in self.source_only or "wheels" not in p]
         sizes = [
-            indexes.wheel_size(package, python.minor, python.glibc, platform.machine())
+            indexes.wheel_size(package, python.minor, python.platform)
             for package in packages.values()
         ]
         return replace(
@@ -114,5 +113,5 @@ class Solver:
         )
 
 
-def _repaired(request: Request) -> Resolution:
+def _repaired(request: ResolveRequest) -> Resolution:
     return resolver.resolve_repaired(request, resolver.resolve_beside_flink)

@@ -13,8 +13,8 @@ from flinkenv_core.facts.versions import is_version_of, numbers
 from flinkenv_core.install.markers import applies, holds, name_of
 from flinkenv_core.system.files import digest
 from flinkenv_core.system.redact import host_of, without_credentials
-from flinkenv_packager.inputs.model import Inputs, Locked, asked_for
-from flinkenv_packager.locking.lock import Contents, Lock
+from flinkenv_packager.inputs.model import Inputs, ProjectPin, asked_for
+from flinkenv_packager.locking.lock import ContentFlags, Lock
 
 SETTINGS = "(indexes and settings)"  # No package can have this name.
 _SHOWN = 10
@@ -40,13 +40,13 @@ def origins(inputs: Inputs, python: str, installed: Iterable[str]) -> dict[str, 
     return found | {SETTINGS: _settings(inputs)}
 
 
-def locked_for(locked: Iterable[Locked], python: str) -> dict[str, Locked]:
+def locked_for(locked: Iterable[ProjectPin], python: str) -> dict[str, ProjectPin]:
     """Of several versions of a package, the newest whose marker holds."""
 
-    def rank(pin: Locked) -> tuple[bool, tuple[int, ...]]:
+    def rank(pin: ProjectPin) -> tuple[bool, tuple[int, ...]]:
         return holds(pin.marker, python), numbers(pin.version)
 
-    by_name: dict[str, list[Locked]] = {}
+    by_name: dict[str, list[ProjectPin]] = {}
     for pin in locked:
         if pin.version or pin.url:
             by_name.setdefault(pin.name, []).append(pin)
@@ -80,7 +80,7 @@ def of_inputs(lock: Lock, inputs: Inputs) -> list[str]:
     return changes
 
 
-def of_contents(locked: Contents, given: Contents) -> list[str]:
+def of_contents(locked: ContentFlags, given: ContentFlags) -> list[str]:
     def shown(value: object) -> str:
         items = value if isinstance(value, tuple) else filter(None, [value])
         return (

@@ -3,33 +3,35 @@
 import shlex
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from flinkenv_core.errors import UsageError
+from flinkenv_packager.artifact.formats import ARCHIVES, Format
 from flinkenv_packager.artifact.image_names import BuiltImage, require_reference
 from flinkenv_packager.artifact.manifest import AWS_PROPERTY_GROUP, Manifest
-from flinkenv_packager.artifact.model import Artifact, Kind, described_by, image_described_by
+from flinkenv_packager.artifact.model import Artifact, described_by, image_described_by
 from flinkenv_packager.recipes import application, session
 from flinkenv_packager.recipes.parts import Deployment, flink_path
 
-Target = Literal["standalone", "yarn", "kubernetes", "operator", "sql", "python", "aws"]
+Destination = Literal["standalone", "yarn", "kubernetes", "operator", "sql", "python", "aws"]
 
 DEFAULT_JOB = "job.py"
 DEFAULT_IMAGE = "my-flink-job:1"
 
 
-def recipe(artifact: Artifact, target: Target, job: Path | None = None, image: str = "") -> str:
+def recipe(
+    artifact: Artifact, target: Destination, job: Path | None = None, image: str = ""
+) -> str:
     """`image` names the image that holds an archive, for Kubernetes. Raises UsageError if this
     artifact cannot be deployed that way."""
     if target not in _RECIPES:
         raise UsageError(f"There is no recipe for {target!r}.", f"Use {', '.join(_RECIPES)}.")
-    write, kinds, since = _RECIPES[target]
-    if artifact.kind not in kinds:
-        fitting = [name for name, (_, others, _) in _RECIPES.items() if artifact.kind in others]
-        formats = " or ".join("zip" if kind == "archive" else kind for kind in kinds[:2])
+    write, formats, since = _RECIPES[target]
+    if artifact.format not in formats:
+        fitting = [name for name, other in _RECIPES.items() if artifact.format in other.formats]
         raise UsageError(
-            f"There is no {target} recipe for the {artifact.kind} format.",
-            f"Build with --format {formats}, or choose --for {', '.join(fitting)}.",
+            f"There is no {target} recipe for the {artifact.format} format.",
+            f"Build with --format {formats[0]}, or choose --for {', '.join(fitting)}.",
         )
     if not artifact.release.at_least(since):
         raise UsageError(
@@ -37,16 +39,18 @@ def recipe(artifact: Artifact, target: Target, job: Path | None = None, image: s
             f"the artifact is for {artifact.release.version}.",
             "Use --for standalone, which also submits to a session on YARN or Kubernetes.",
         )
-    if target != "aws" and artifact.kind != "image":
+    if target != "aws" and artifact.format is not Format.IMAGE:
         # Some recipes copy the artifact, so only its own name reaches Flink.
         is_copied = target in ("yarn", "kubernetes", "operator")
         flink_path(Path(artifact.path.name) if is_copied else artifact.path)
     if job and job.suffix != (suffix := ".sql" if target == "sql" else ".py"):
         raise UsageError(f"Flink takes a {suffix} file here, and {job} is none.", "Rename it.")
-    if (target, artifact.kind) == ("standalone", "image"):
+    if target == "standalone" and artifact.format is Format.IMAGE:
         write = application.docker_run
     tag = (
-        artifact.location if artifact.kind == "image" else require_reference(image or DEFAULT_IMAGE)
+        artifact.location
+        if artifact.format is Format.IMAGE
+        else require_reference(image or DEFAULT_IMAGE)
     )
     return write(Deployment(artifact, job or Path("" if target == "sql" else DEFAULT_JOB), tag))
 
@@ -54,11 +58,12 @@ def recipe(artifact: Artifact, target: Target, job: Path | None = None, image: s
 def usage(path: Path, described: Manifest, job: Path | None = None) -> str:
     """What `build` prints: the `flink run` command, and the lines for Python code."""
     artifact = described_by(described, path)
-    if artifact.kind == "aws":
+    if artifact.format is Format.AWS:
         properties = "".join(f"\n  {k} = {v}" for k, v in described.runtime_properties.items())
         return f"Set these runtime properties, in the group {AWS_PROPERTY_GROUP}:{properties}"
     try:
-        command, code = recipe(artifact, "standalone", job), recipe(artifact, "python")
+        command = recipe(artifact, "standalone", job)
+        code = recipe(artifact, "python")
     except UsageError as error:
         return str(error)
     return f"Submit a job with it:\n\n{command}\n\nOr, in the job's code:\n\n{code}"
@@ -77,13 +82,19 @@ def image_usage(image: BuiltImage, described: Manifest, state: str, lock_file: P
     return "\n".join([head, *lines, "", "Run a job in application mode:", "", run])
 
 
-# The writer, the kinds of artifact that it takes, and the first Flink that runs Python that way.
-_RECIPES: Mapping[Target, tuple[Callable[[Deployment], str], tuple[Kind, ...], str]] = {
-    "standalone": (session.standalone, ("archive", "image", "venv", "wheelhouse"), "1.11"),
-    "yarn": (application.yarn, ("archive", "venv"), "1.15"),
-    "kubernetes": (application.kubernetes, ("image", "archive"), "1.12"),
-    "operator": (application.operator, ("image", "archive"), "1.15"),
-    "sql": (session.sql, ("archive", "venv", "wheelhouse"), "1.11"),
-    "python": (session.python, ("archive", "venv", "wheelhouse"), "1.11"),
-    "aws": (application.aws, ("aws",), "1.11"),
+class _Recipe(NamedTuple):
+    write: Callable[[Deployment], str]
+    formats: tuple[Format, ...]
+    since: str  # The first Flink that runs Python that way.
+
+
+_BESIDE_THE_CLIENT = (*ARCHIVES, Format.VENV, Format.WHEELHOUSE)
+_RECIPES: Mapping[Destination, _Recipe] = {
+    "standalone": _Recipe(session.standalone, (*_BESIDE_THE_CLIENT, Format.IMAGE), "1.11"),
+    "yarn": _Recipe(application.yarn, (*ARCHIVES, Format.VENV), "1.15"),
+    "kubernetes": _Recipe(application.kubernetes, (Format.IMAGE, *ARCHIVES), "1.12"),
+    "operator": _Recipe(application.operator, (Format.IMAGE, *ARCHIVES), "1.15"),
+    "sql": _Recipe(session.sql, _BESIDE_THE_CLIENT, "1.11"),
+    "python": _Recipe(session.python, _BESIDE_THE_CLIENT, "1.11"),
+    "aws": _Recipe(application.aws, (Format.AWS,), "1.11"),
 }

@@ -9,6 +9,7 @@ import yaml
 from flinkenv_core.errors import UsageError
 from flinkenv_packager.artifact import flink_options
 from flinkenv_packager.artifact.aws import require_runtime
+from flinkenv_packager.artifact.formats import Format
 from flinkenv_packager.artifact.image_names import official_image
 from flinkenv_packager.artifact.manifest import AWS_PROPERTY_GROUP
 from flinkenv_packager.artifact.model import Artifact
@@ -25,10 +26,11 @@ _SHIPPED = "shipfiles"
 
 
 def yarn(deployment: Deployment) -> str:
-    artifact, job = deployment.artifact, deployment.job
+    artifact = deployment.artifact
+    job = deployment.job
     module = re.sub(r"\W", "_", job.stem, flags=re.ASCII)
     copies = {f"{module}.py": job.absolute()}
-    if artifact.kind == "venv":
+    if artifact.format is Format.VENV:
         options = local_options(artifact)
     else:
         copies[plain_name(artifact.path)] = artifact.path
@@ -111,7 +113,8 @@ def aws(deployment: Deployment) -> str:
 
 def docker_run(deployment: Deployment) -> str:
     notes, _, entry = _in_pod(deployment)
-    name, image = deployment.name, shlex.quote(deployment.image)
+    name = deployment.name
+    image = shlex.quote(deployment.image)
     common = f"--rm --network {name} --env JOB_MANAGER_RPC_ADDRESS={name}-jobmanager"
     return "\n".join(
         [
@@ -126,8 +129,9 @@ def docker_run(deployment: Deployment) -> str:
 
 def _in_pod(deployment: Deployment) -> tuple[list[str], dict[str, str], tuple[str, str]]:
     """What the image must hold, the Python options, and the flag that names the job."""
-    artifact, job = deployment.artifact, deployment.job
-    if artifact.kind == "image":
+    artifact = deployment.artifact
+    job = deployment.job
+    if artifact.format is Format.IMAGE:
         missing = f"The image has no module {job.stem}: build it with --include {job}"
         return [] if job.stem in artifact.modules else [comment(missing)], {}, ("-pym", job.stem)
     archive, script = (f"{_USER_FILES}/{plain_name(path)}" for path in (artifact.path, job))

@@ -6,7 +6,8 @@ import shlex
 from flinkenv_core.errors import UsageError
 from flinkenv_packager.artifact import flink_options
 from flinkenv_packager.artifact.flink_options import ARCHIVES, CLIENT, REQUIREMENTS, WORKER
-from flinkenv_packager.artifact.model import TARGET, Artifact
+from flinkenv_packager.artifact.formats import Format
+from flinkenv_packager.artifact.model import UNPACKED_FOLDER, Artifact
 from flinkenv_packager.recipes.parts import (
     Deployment,
     command_line,
@@ -43,7 +44,9 @@ def python(deployment: Deployment) -> str:
     options = local_options(artifact)
     lines = []
     if ARCHIVES in options:
-        lines.append(f"t_env.add_python_archive({_string(artifact.location)}, {_string(TARGET)})")
+        lines.append(
+            f"t_env.add_python_archive({_string(artifact.location)}, {_string(UNPACKED_FOLDER)})"
+        )
     if WORKER in options:
         lines.append(f"t_env.get_config().set_python_executable({_string(options[WORKER])})")
     if REQUIREMENTS in options:
@@ -57,8 +60,9 @@ def python(deployment: Deployment) -> str:
 
 def _client(artifact: Artifact) -> tuple[list[str], dict[str, str], list[tuple[str, str]]]:
     """For a client on this machine: the commands to run first, its variables, and its flags."""
-    options, before = local_options(artifact), []
-    if artifact.kind == "archive" and not flink_options.client_unpacks(artifact.release):
+    options = local_options(artifact)
+    before = []
+    if artifact.format.is_archive and not flink_options.client_unpacks(artifact.release):
         unpacked = f"{artifact.location}.d"
         before = [shlex.join(["unzip", "-qo", artifact.location, "-d", unpacked])]
         options[CLIENT] = f"{unpacked}/{artifact.interpreter}"
@@ -67,7 +71,7 @@ def _client(artifact: Artifact) -> tuple[list[str], dict[str, str], list[tuple[s
 
 
 def _nodes_need(artifact: Artifact) -> list[str]:
-    if artifact.kind != "wheelhouse":
+    if artifact.format is not Format.WHEELHOUSE:
         return []
     needs = ", ".join(("pip", *flink_options.wheelhouse_needs(artifact.release)))
     return [comment(f"The nodes' python must be {artifact.python}, with PyFlink, {needs}.")]

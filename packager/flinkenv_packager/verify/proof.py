@@ -4,25 +4,23 @@ import posixpath
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from flinkenv_core.errors import FindingError
 from flinkenv_core.facts.versions import minor_of
-from flinkenv_core.flink.loader_log import BARE_HOST_LIBRARIES, HOST_PLUGIN
+from flinkenv_core.flink.smoke_report import Worker
 from flinkenv_core.probes.smoke import MODULES
 from flinkenv_core.system import cache
+from flinkenv_packager.artifact.formats import Format
 from flinkenv_packager.artifact.image_names import IMAGE_PREFIX
-from flinkenv_packager.artifact.model import TARGET, Artifact
-from flinkenv_packager.elf import read
+from flinkenv_packager.artifact.model import UNPACKED_FOLDER, Artifact
+from flinkenv_packager.elf import policy
+from flinkenv_packager.elf.read import Elf, read_elf
 
-Worker = Mapping[str, Any]
-
-_UNPACKED = re.compile(rf".*?/python-dist-[^/]+/python-archives/{TARGET}/")
+_UNPACKED = re.compile(rf".*?/python-dist-[^/]+/python-archives/{UNPACKED_FOLDER}/")
 # Flink links python-files to its distributed cache, and the report's paths have links resolved.
 _SHIPPED_BESIDE = re.compile(
     r"/python-dist-[^/]+/python-(files|requirements)/|/flink-dist-cache-[^/]+/"
 )
-_SYSTEM_FOLDERS = ("/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/")
 _PRELOADED = Path("/etc/ld.so.preload")
 _REBUILD = "Pack an environment that has its own interpreter, as `flinkenv build` does."
 
@@ -35,9 +33,9 @@ class HostLibraryError(FindingError):
 
 def is_self_contained(artifact: Artifact) -> bool:
     """Whether it is meant to bring the interpreter too, and not only packages."""
-    if artifact.kind == "venv":
+    if artifact.format is Format.VENV:
         return (artifact.path / f"lib/python{artifact.python}/os.py").exists()
-    return artifact.kind in ("archive", "image")
+    return artifact.format.has_interpreter
 
 
 def check(
@@ -53,7 +51,7 @@ def check(
     `importers` names the package that loaded a library, by the library's path.
     """
     _check_versions(worker, artifact)
-    if artifact.kind in ("wheelhouse", "aws"):
+    if not artifact.format.has_interpreter:
         for name in artifact.importable:
             if not _SHIPPED_BESIDE.search(worker["modules"][name]):
                 raise _outside(f"module {name}", worker["modules"][name])
@@ -81,7 +79,7 @@ def check_job_libraries(job: str, loaded: Iterable[Path], artifact: Artifact, wo
     """Flink unpacks under `work`, and what a job compiles or unpacks for itself lies there too."""
     if is_self_contained(artifact):
         own = [work, artifact.path]
-    elif artifact.kind in ("wheelhouse", "aws"):
+    elif not artifact.format.has_interpreter:
         own = [cache.cache_dir()]
     else:
         return  # A plain venv runs on this machine's Python, with all that it loads.
@@ -95,9 +93,9 @@ def _outside_of(folders: Sequence[Path], paths: Iterable[Path]) -> list[str]:
 
 
 def _root(worker: Worker, artifact: Artifact) -> str:
-    if artifact.kind == "image":
+    if artifact.format is Format.IMAGE:
         return f"{IMAGE_PREFIX}/"
-    if artifact.kind == "venv":
+    if artifact.format is Format.VENV:
         return f"{artifact.path.resolve()}/"
     # The report's other paths have their links resolved, as `prefix` has.
     if not _UNPACKED.match(worker["executable"]):
@@ -119,8 +117,9 @@ def _check_versions(worker: Worker, artifact: Artifact) -> None:
     expected = {name: artifact.packages.get(name) for name in ("numpy", "pandas", "pyarrow")}
     expected["flink"] = artifact.release.version
     seen = dict(worker["versions"])
-    if artifact.kind in ("wheelhouse", "aws") or not artifact.manifest:
-        expected["python"], seen["python"] = artifact.python, minor_of(seen["python"])
+    if not artifact.format.has_interpreter or not artifact.manifest:
+        expected["python"] = artifact.python
+        seen["python"] = minor_of(seen["python"])
     else:
         expected["python"] = artifact.manifest.python
     for name, version in expected.items():
@@ -139,42 +138,26 @@ def _check_libraries(
     preloaded = _PRELOADED.read_text().split() if _PRELOADED.exists() else []
     names = {*declared, *map(posixpath.basename, preloaded)}
 
-    def is_allowed(path: str) -> bool:
-        name = _name_of(path, libraries[path])
-        is_basic = name in BARE_HOST_LIBRARIES and path.startswith(_SYSTEM_FOLDERS)
-        return is_basic or name in names or bool(HOST_PLUGIN.search(path))
-
-    # What an allowed library needs comes with it.
-    while allowed := [path for path in libraries if is_allowed(path)]:
-        for path in allowed:
-            names.update(set(libraries.pop(path).needed) - BARE_HOST_LIBRARIES)
-    if not libraries:
+    if not (foreign := policy.foreign(libraries, names)):
         return
-    # Those that the others need follow from them.
-    needed = {name for found in libraries.values() for name in found.needed}
-    first = [path for path in libraries if _name_of(path, libraries[path]) not in needed]
     causes = [
         f"{importers.get(path, who)} loaded {path} from this machine, "
         "which other machines may not have."
-        for path in first or libraries
+        for path in foreign
     ]
-    flags = " ".join(f"--assume {_name_of(path, libraries[path])}" for path in first or libraries)
+    flags = " ".join(f"--assume {policy.name_of(path, libraries[path])}" for path in foreign)
     raise HostLibraryError(
         "\n".join(causes),
         f"If every node has it, build with {flags}. Otherwise use a package that bundles it.",
-        paths=list(map(Path, first or libraries)),
+        paths=list(map(Path, foreign)),
     )
 
 
-def _name_of(path: str, library: read.Elf) -> str:
-    return library.soname or posixpath.basename(path)
-
-
-def _read_elf(path: str) -> read.Elf | None:
+def _read_elf(path: str) -> Elf | None:
     """None for a file that is no library, or that the worker made and removed itself."""
     try:
         with open(path, "rb") as file:
-            return read.read_elf(file)
+            return read_elf(file)
     except FileNotFoundError:
         return None
 

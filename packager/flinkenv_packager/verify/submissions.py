@@ -10,7 +10,8 @@ from flinkenv_core.install.resolver import JARS
 from flinkenv_core.system.resources import SMOKE_JOB
 from flinkenv_packager.artifact import flink_options
 from flinkenv_packager.artifact.flink_options import CLIENT, FILES, WORKER
-from flinkenv_packager.artifact.model import TARGET, Artifact
+from flinkenv_packager.artifact.formats import Format
+from flinkenv_packager.artifact.model import UNPACKED_FOLDER, Artifact
 from flinkenv_packager.cluster import staging
 from flinkenv_packager.cluster.jobs import Cluster, Submission
 from flinkenv_packager.verify import proof
@@ -24,7 +25,7 @@ class Submitter:
     options: dict[str, str]
     jars: Sequence[str]
 
-    def canonical(
+    def smoke_job(
         self, checks: WorkerChecks, imports: Sequence[str], parallelism: int
     ) -> Submission:
         module = self.cluster.place(checks.write(self.work))
@@ -37,7 +38,7 @@ class Submitter:
     def of(self, job: Path, arguments: Sequence[str] = ()) -> Submission:
         flags, variables = flink_options.as_command_line(self.options, self.artifact.release)
         flags += [*(("-j", jar) for jar in self.jars), ("-py", self.cluster.place(job))]
-        if self.artifact.kind == "venv":
+        if self.artifact.format is Format.VENV:
             variables["PYTHONDONTWRITEBYTECODE"] = "1"
         return Submission([*(word for flag in flags for word in flag), *arguments], variables)
 
@@ -48,7 +49,7 @@ def checks_for(artifact: Artifact, skip_import: Sequence[str], notes: str) -> Wo
     if not (described := artifact.manifest):
         return checks
     versions = {name: v for name, v in artifact.packages.items() if v and name != JARS}
-    if artifact.kind in ("wheelhouse", "aws"):
+    if not artifact.format.has_interpreter:
         versions = {name: v for name, v in versions.items() if name in described.shipped}
     return replace(
         checks,
@@ -69,17 +70,18 @@ def smoke_arguments(imports: Sequence[str], parallelism: int) -> list[str]:
 
 def submitter(artifact: Artifact, cluster: Cluster, work: Path, *, is_ours: bool) -> Submitter:
     """A cluster that `is_ours` has no Python, where the user's has the one that the nodes run."""
-    location = "" if artifact.kind in ("image", "aws") else cluster.place(artifact.path)
-    options, jars = flink_options.options(artifact, location), []
-    if artifact.kind == "venv" and not is_ours:
+    location = "" if artifact.format in (Format.IMAGE, Format.AWS) else cluster.place(artifact.path)
+    options = flink_options.options(artifact, location)
+    jars = []
+    if artifact.format is Format.VENV and not is_ours:
         options[WORKER] = str(artifact.path / artifact.interpreter)
-    if artifact.kind == "archive" and not flink_options.client_unpacks(artifact.release):
-        unpacked = staging.unpack(artifact.path, work / TARGET)
+    if artifact.format.is_archive and not flink_options.client_unpacks(artifact.release):
+        unpacked = staging.unpack(artifact.path, work / UNPACKED_FOLDER)
         options[CLIENT] = f"{cluster.place(unpacked)}/{artifact.interpreter}"
-    if artifact.manifest and artifact.kind in ("wheelhouse", "aws"):
+    if artifact.manifest and not artifact.format.has_interpreter:
         runtime = staging.plain_runtime(artifact.manifest, work / "runtime")
         options |= dict.fromkeys([CLIENT, WORKER] if is_ours else [CLIENT], str(runtime.python))
-    if artifact.manifest and artifact.kind == "aws":
+    if artifact.manifest and artifact.format is Format.AWS:
         unpacked = staging.unpack(artifact.path, work / "application")
         properties = artifact.manifest.runtime_properties
         if "pyFiles" in properties:

@@ -14,10 +14,12 @@ from packaging.utils import canonicalize_name
 
 from flinkenv_core.arguments import listed
 from flinkenv_core.errors import FindingError, MachineError, UsageError
+from flinkenv_core.facts.platform import Platform
 from flinkenv_core.facts.releases import Release
 from flinkenv_core.facts.versions import minor_of
 from flinkenv_core.system import cache
 from flinkenv_core.system.resources import SMOKE_JOB
+from flinkenv_packager.artifact.formats import Format
 from flinkenv_packager.artifact.image_names import official_image, require_reference
 from flinkenv_packager.artifact.model import Artifact
 from flinkenv_packager.cluster import standalone
@@ -34,7 +36,7 @@ if TYPE_CHECKING:
 log = logging.getLogger("flinkenv")
 
 DEFAULT_TIMEOUT = 600
-_CANONICAL = "The canonical job"
+_SMOKE_JOB = "The smoke job"
 
 Mode = Literal["standalone", "docker", "cluster"]
 
@@ -46,7 +48,7 @@ class Verification:
     mode: Mode
     ran_on: str  # "loopback", a base image, or a cluster's address.
     versions: Mapping[str, str]  # flink, python, numpy, pandas, pyarrow in the worker; and java.
-    seconds: float  # From submitting the canonical job to its result.
+    seconds: float  # From submitting the smoke job to its result.
     hosts: tuple[str, ...]  # Those whose workers reported.
     host_libraries: tuple[str, ...]  # The shared libraries that were not the artifact's.
     jobs: tuple[str, ...]  # What was run, in order.
@@ -76,7 +78,7 @@ def verify(
     java: str = "",
     timeout: float = DEFAULT_TIMEOUT,
 ) -> Verification:
-    """Runs the canonical job from a file, folder or image, then the user's `job` if one is given.
+    """Runs the smoke job from a file, folder or image, then the user's `job` if one is given.
 
     It runs on a local standalone cluster; in containers with `docker` or `base_image`; or on the
     session `cluster` at HOST:PORT. The worker also imports `imports`. `timeout` is for each job.
@@ -95,15 +97,15 @@ def verify(
             f"Flink {found.release.version} does not run on Java {java}.",
             f"Use {', '.join(found.release.javas)}.",
         )
-    if found.kind == "image" and (address or base_image):
+    if found.format is Format.IMAGE and (address or base_image):
         raise UsageError("An image is a cluster of its own.", "Drop --cluster and --base-image.")
     if address:
         return _on_cluster(found, address, checks)
-    if docker or base_image or found.kind == "image":
+    if docker or base_image or found.format is Format.IMAGE:
         return _in_docker(found, base_image, checks)
     _require_linux()
     # A venv runs where it lies, and has to come out as it went in.
-    untouched = {"PYTHONDONTWRITEBYTECODE": "1"} if found.kind == "venv" else {}
+    untouched = {"PYTHONDONTWRITEBYTECODE": "1"} if found.format is Format.VENV else {}
     with standalone.standalone(
         found.release, python=found.python, java=java, worker_variables=untouched
     ) as local:
@@ -132,9 +134,9 @@ def verify_image(engine: "Engine", found: Artifact, base: "Base", checks: Checks
         arguments = ["--job-classname", PYTHON_DRIVER, "-py", application.place(SMOKE_JOB)]
         arguments += submissions.smoke_arguments(found.importable, TASK_MANAGERS)
         done = application.run_application(Submission(arguments), checks.timeout)
-        what = f"{_CANONICAL}, in application mode,"
+        what = f"{_SMOKE_JOB}, in application mode,"
         jobs = VerifyingJobs(found, application, checks.timeout)
-        jobs.judge_canonical(what, Run(done, (), "", 0))
+        jobs.judge_smoke_job(what, Run(done, (), "", 0))
     return replace(session, jobs=(*session.jobs, "canonical, in application mode"))
 
 
@@ -158,22 +160,21 @@ def _on_cluster(found: Artifact, address: Address, checks: Checks) -> Verificati
 def _in_docker(found: Artifact, base_image: str, checks: Checks) -> Verification:
     from flinkenv_packager.docker.base_image import survey
     from flinkenv_packager.docker.engine import (
-        DEFAULT_MACHINE,
         connect,  # Docker's SDK is slow to import.
     )
 
-    if found.kind in ("wheelhouse", "aws"):
+    if not found.format.has_interpreter:
         raise UsageError(
-            f"The {found.kind} format brings no interpreter, and the containers have none.",
+            f"The {found.format} format brings no interpreter, and the containers have none.",
             "Verify it without --docker.",
         )
     with connect() as engine:
-        if found.kind == "image":
+        if found.format is Format.IMAGE:
             image = engine.client.images.get(found.location)
             return verify_image(engine, found, survey(engine, found.location, image), checks)
         name = base_image or official_image(found.release, checks.java)
-        machine = found.manifest.machine if found.manifest else DEFAULT_MACHINE
-        base = survey(engine, name, engine.image(name, machine))
+        target = found.manifest.platform if found.manifest else Platform()
+        base = survey(engine, name, engine.image(name, target))
         return _in_containers(engine, found, base, checks)
 
 
@@ -183,7 +184,7 @@ def _in_containers(engine: "Engine", found: Artifact, base: "Base", checks: Chec
     if base.flink:
         refuse_mismatch(found.release, base.flink, base.name)
     with Containers(engine, base, found.release, found.python, checks.java) as containers:
-        if found.kind == "venv":
+        if found.format is Format.VENV:
             containers.mount(found.path, found.location)
         containers.start_session(checks.timeout)
         return _run_jobs(found, containers, checks, "docker", base.name, TASK_MANAGERS)
@@ -192,16 +193,18 @@ def _in_containers(engine: "Engine", found: Artifact, base: "Base", checks: Chec
 def _run_jobs(
     found: Artifact, cluster: Cluster, checks: Checks, mode: Mode, where: str, parallelism: int = 1
 ) -> Verification:
-    local = cluster if mode == "standalone" and isinstance(cluster, standalone.Client) else None
+    local = (
+        cluster if mode == "standalone" and isinstance(cluster, standalone.FlinkClient) else None
+    )
     jobs = VerifyingJobs(found, cluster, checks.timeout, local)
     with _work_folder(mode) as work:
         submitter = submissions.submitter(found, cluster, work, is_ours=mode != "cluster")
-        log.info("Running the canonical job")
+        log.info("Running the smoke job")
         notes = str(work / "import-notes") if local else ""
         in_worker = submissions.checks_for(found, checks.skip_import, notes)
         imports = [*found.importable, *checks.imports]
-        canonical = submitter.canonical(in_worker, imports, parallelism)
-        done, report, libraries = jobs.run_canonical(_CANONICAL, canonical, in_worker)
+        smoke_job = submitter.smoke_job(in_worker, imports, parallelism)
+        done, report, libraries = jobs.run_smoke_job(_SMOKE_JOB, smoke_job, in_worker)
         printed = jobs.run_own(checks.job, submitter.of(checks.job)) if checks.job else ""
     return Verification(
         mode,

@@ -30,18 +30,18 @@ class VerifyingJobs:
     artifact: Artifact
     cluster: Cluster
     timeout: float  # For each job.
-    local: standalone.Client | None = None  # The cluster again, if it runs on this machine.
+    local: standalone.FlinkClient | None = None  # The cluster again, if it runs on this machine.
 
-    def run_canonical(
+    def run_smoke_job(
         self, what: str, submission: Submission, checks: WorkerChecks
     ) -> tuple[Run, SmokeReport, tuple[str, ...]]:
         def attempt() -> tuple[Run, SmokeReport, tuple[str, ...]]:
             done = self._run(submission, checks)
-            return done, *self.judge_canonical(what, done, checks)
+            return done, *self.judge_smoke_job(what, done, checks)
 
         return self._without_optional_libraries(attempt)
 
-    def judge_canonical(
+    def judge_smoke_job(
         self, what: str, done: Run, checks: WorkerChecks | None = None
     ) -> tuple[SmokeReport, tuple[str, ...]]:
         """Its report, and the shared libraries that the host supplied."""

@@ -16,7 +16,7 @@ from flinkenv_core.system.resources import SMOKE_JOB
 from flinkenv_matrix.model.cell import Cell
 from flinkenv_matrix.model.store import load
 from flinkenv_matrix.run import smoke
-from flinkenv_matrix.run.cell import Options
+from flinkenv_matrix.run.cell import RunOptions
 from flinkenv_matrix.run.runner import Runner
 from support import (
     ROOT,
@@ -51,7 +51,7 @@ def run_altered_smoke_job(monkeypatch, tmp_path, replacement, **options):
     altered.write_text(source.replace(total, in_this_cell + total))
     monkeypatch.setattr(smoke, "SMOKE_JOB", altered)
     with Runner(tmp_path / "results") as runner:
-        return runner.run(replace(CELL, pyarrow="20"), Options(**options))[0]
+        return runner.run(replace(CELL, pyarrow="20"), RunOptions(**options))[0]
 
 
 def test_cells_pass_in_their_own_workers_on_loopback_only_and_are_then_skipped(tmp_path):

@@ -68,5 +68,5 @@ def test_a_script_that_cannot_start_fails_every_probe_with_its_reason():
 
     reason = "ModuleNotFoundError: No module named 'absent'"
     assert full_suite.settle(broken, ["a", "b"]) == dict.fromkeys(
-        "ab", full_suite.Outcome("fail", reason)
+        "ab", full_suite.ProbeOutcome("fail", reason)
     )

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from flinkenv_core.errors import UsageError
 from flinkenv_packager.artifact import reader
 from flinkenv_packager.artifact.layout import layout_of
-from flinkenv_packager.artifact.reader import Member
+from flinkenv_packager.artifact.reader import ArchiveMember
 
 FORMATS = ["zip", "tar", "tar.gz"]
 in_tmp_path = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -58,7 +58,7 @@ def test_what_was_packed_is_read_back(format_, method, files):
     )
     assert (archive.format, seen) == (format_, files)
     assert list(archive.members.values()) == [
-        Member(name, "file", len(content), 0o755) for name, content in files.items()
+        ArchiveMember(name, "file", len(content), 0o755) for name, content in files.items()
     ]
 
 
@@ -177,6 +177,6 @@ def test_the_environment_with_pyflink_is_the_one_described():
         f"{site}Old_Style-1.0-py3.11.egg-info",
         f"{site}setuptools/_vendor/packaging-24.2.dist-info/METADATA",
     ]
-    layout = layout_of({name: Member(name, "file") for name in names})
+    layout = layout_of({name: ArchiveMember(name, "file") for name in names})
     assert (layout.interpreter, layout.python) == ("conda/envs/job/bin/python", "3.11")
     assert layout.packages == {"apache-flink": "1.20.5", "old-style": "1.0"}

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from flinkenv_core.errors import FindingError, UsageError
+from flinkenv_packager.artifact.formats import Format
 from flinkenv_packager.assemble import audit, includes, parts, slim
 from flinkenv_packager.assemble.includes import Included
 from flinkenv_packager.assemble.parts import Part
@@ -137,9 +138,9 @@ def test_a_module_for_another_platform_may_lie_beside_one_for_the_target(tmp_pat
 def test_files_too_large_for_the_format_are_refused_before_they_are_read(monkeypatch):
     monkeypatch.setattr(audit, "MAX_AWS_BYTES", 4 << 20)
     write(Path(), {"model.bin": os.urandom(5 << 20), "words.csv": b"a,b\n" * (2 << 20)})
-    audit.check_included_size(["words.csv"], "aws", ())
+    audit.check_included_size(["words.csv"], Format.AWS, ())
     with pytest.raises(FindingError, match="service takes"):
-        audit.check_included_size(["model.bin"], "aws", ())
+        audit.check_included_size(["model.bin"], Format.AWS, ())
 
 
 @pytest.mark.flink

@@ -98,9 +98,9 @@ def stand_in(tmp_path, monkeypatch):
     def make(script):
         (tmp_path / "script.py").write_text(script)
         monkeypatch.setattr(measure, "RUN_MODULE", tmp_path / "script.py")
-        monkeypatch.setattr(targets.Target, "variables", None)
-        monkeypatch.setattr(targets.Target, "versions", {})
-        return targets.Target(release("1.20"), "", {}, sys.executable, None, tmp_path, tmp_path)
+        monkeypatch.setattr(targets.Measured, "variables", None)
+        monkeypatch.setattr(targets.Measured, "versions", {})
+        return targets.Measured(release("1.20"), "", {}, sys.executable, None, tmp_path, tmp_path)
 
     return make
 

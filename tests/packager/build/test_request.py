@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from flinkenv_core.errors import UsageError
+from flinkenv_core.facts.platform import Platform
 from flinkenv_core.install.conda import CondaPin
 from flinkenv_core.install.resolver import Pin
 from flinkenv_packager import inputs
@@ -17,7 +18,7 @@ from flinkenv_packager.assemble import parts, slim
 from flinkenv_packager.assemble.parts import Part
 from flinkenv_packager.inputs.model import Index
 from flinkenv_packager.locking import choose, indexes, lock
-from flinkenv_packager.locking.lock import Contents, Lock
+from flinkenv_packager.locking.lock import ContentFlags, Lock
 from samples.packages import CASES, TARGET, write
 from support import flinkenv
 
@@ -97,7 +98,7 @@ def test_only_generated_c_goes_by_default_and_the_rest_on_request():
     kept = ["x/a.cpython-311.so", "x/template.c", "x/a.pyi", "x/tests/t.py", "x/docs/d.py"]
 
     def left(**contents):
-        (found,) = slim.cut([part("x", "x/a.c", *kept)], Contents(**contents), "")
+        (found,) = slim.cut([part("x", "x/a.c", *kept)], ContentFlags(**contents), "")
         return [member.path for member in found.members]
 
     assert left() == kept
@@ -107,7 +108,9 @@ def test_only_generated_c_goes_by_default_and_the_rest_on_request():
 @given(st.lists(st.text(st.characters(exclude_characters="\0/", codec="utf-8"), min_size=3)))
 def test_a_lock_and_a_manifest_read_back(names):
     here = Path.cwd()
-    contents = Contents(tuple(here / name[:40] for name in names), tuple(names), job=here / "j.py")
+    contents = ContentFlags(
+        tuple(here / name[:40] for name in names), tuple(names), job=here / "j.py"
+    )
     original = replace(LOCK, contents=contents, indexes=(Index("find-links", str(here / "w")),))
     Path("a.lock.json").write_text(lock.render(original, here))
     assert lock.load(Path("a.lock.json")) == original
@@ -145,4 +148,6 @@ def test_what_is_no_lock_is_refused(text):
     ],
 )
 def test_which_wheels_suit_centos_7(tag, suits):
-    assert indexes.suits({"url": f"https://x/a-1-{tag}.whl"}, "3.11", "2.17", "x86_64") == suits
+    assert (
+        indexes.suits({"url": f"https://x/a-1-{tag}.whl"}, "3.11", Platform(glibc="2.17")) == suits
+    )

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from flinkenv_packager import doctor
-from flinkenv_packager.doctor import Target, contents
+from flinkenv_packager.doctor import ClusterFacts, contents
 from support import flinkenv
 
 pytestmark = pytest.mark.flink
@@ -50,7 +50,7 @@ def pack(files, name="env.zip", top="", modes=None, system=3):
 
 
 def only(path, severity="error", **target):
-    (finding,) = doctor.examine(path, Target(**target)).findings
+    (finding,) = doctor.examine(path, ClusterFacts(**target)).findings
     assert finding.severity == severity
     return finding
 
@@ -68,7 +68,7 @@ def installed(files, name, version, record=""):
 
 
 def test_a_healthy_archive_has_no_finding(files):
-    assert doctor.examine(pack(files), Target("1.20.5", "3.11", "17")).findings == []
+    assert doctor.examine(pack(files), ClusterFacts("1.20.5", "3.11", "17")).findings == []
 
 
 def test_a_newer_glibc_is_told_with_the_file_and_the_target(files):
@@ -77,7 +77,7 @@ def test_a_newer_glibc_is_told_with_the_file_and_the_target(files):
         f"{MODULE} needs glibc 2.38; Flink's official image has 2.35"
     )
     assert only(pack(files), glibc="2.17").cause.endswith("the target has 2.17.")
-    assert doctor.examine(pack(files), Target(glibc="2.39")).findings == []
+    assert doctor.examine(pack(files), ClusterFacts(glibc="2.39")).findings == []
 
 
 def test_a_glibc_that_the_official_image_has_is_a_warning(files):
@@ -92,12 +92,12 @@ def test_another_cpu(files):
         "python3.11 is built for Linux aarch64; the target is Linux x86_64"
         in only(pack(files)).cause
     )
-    assert doctor.examine(pack(files), Target(machine="aarch64")).findings == []
+    assert doctor.examine(pack(files), ClusterFacts(machine="aarch64")).findings == []
 
 
 def test_a_module_for_macos_counts_unless_its_linux_twin_is_there(files):
     files[f"{SITE}fast.cpython-311-darwin.so"] = MACH_O
-    assert doctor.examine(pack(files), Target()).findings == []
+    assert doctor.examine(pack(files), ClusterFacts()).findings == []
     assert "darwin.so is built for macOS" in only(pack(without(files, MODULE))).cause
 
 
@@ -168,7 +168,7 @@ def test_the_start_script_was_trimmed_away(files):
     ],
 )
 def test_faults_of_versions(files, name, version, fault):
-    findings = doctor.examine(pack(installed(files, name, version)), Target()).findings
+    findings = doctor.examine(pack(installed(files, name, version)), ClusterFacts()).findings
     assert [finding.id for finding in findings if finding.severity == "error"] == [fault]
 
 
@@ -193,7 +193,7 @@ def test_another_flink_than_the_clusters_names_both(files):
 
 
 def test_an_environment_stripped_of_its_metadata_is_still_known(files):
-    report = doctor.examine(pack(without(files, ".dist-info/")), Target())
+    report = doctor.examine(pack(without(files, ".dist-info/")), ClusterFacts())
     assert (report.ok, report.packages) == (True, {"apache-flink": "1.20.5"})
 
 
@@ -230,19 +230,21 @@ def test_a_streamed_member_reads_as_a_file_does(chunks, reads):
 )
 def test_what_a_packages_files_need_is_found(files, name, content, fault):
     files = {n.replace("/numpy-1.24.4", "/numpy-2.1.3"): data for n, data in files.items()}
-    findings = doctor.examine(pack(files | {SITE + name: content}), Target()).findings
+    findings = doctor.examine(pack(files | {SITE + name: content}), ClusterFacts()).findings
     assert name in next(finding.cause for finding in findings if finding.id == fault)
 
 
 def test_a_module_that_is_cut_short_is_an_error(files):
-    report = doctor.examine(pack(files | {MODULE: files[MODULE][:9000]}), Target())
+    report = doctor.examine(pack(files | {MODULE: files[MODULE][:9000]}), ClusterFacts())
     assert not report.ok
     assert "cut short" in report.findings[0].cause
 
 
 def test_a_pyarrow_that_runs_pickles_is_a_warning_until_it_is_guarded(files):
     def ids(more):
-        return [finding.id for finding in doctor.examine(pack(files | more), Target()).findings]
+        return [
+            finding.id for finding in doctor.examine(pack(files | more), ClusterFacts()).findings
+        ]
 
     assert "pyarrow-runs-pickles" in ids({GUARD: b""})
     assert "pyarrow-runs-pickles" not in ids({})

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from flinkenv_packager import doctor
-from flinkenv_packager.doctor import Target
+from flinkenv_packager.doctor import ClusterFacts
 from support import flinkenv, flinkenv_json
 
 pytestmark = pytest.mark.flink
@@ -13,7 +13,7 @@ pytestmark = pytest.mark.flink
 
 def errors(text, name="requirements.txt", **target):
     Path(name).write_text(text)
-    report = doctor.examine(Path(name), Target(**target))
+    report = doctor.examine(Path(name), ClusterFacts(**target))
     return {
         f.id: f"{f.cause} {f.evidence} {f.fix}" for f in report.findings if f.severity == "error"
     }

@@ -6,13 +6,13 @@ import sys
 import pytest
 
 from flinkenv_packager import doctor
-from flinkenv_packager.doctor import Target
+from flinkenv_packager.doctor import ClusterFacts
 from samples import packers
 from support import flinkenv, flinkenv_json
 
 
 def errors(path):
-    return {f.id: f for f in doctor.examine(path, Target()).findings if f.severity == "error"}
+    return {f.id: f for f in doctor.examine(path, ClusterFacts()).findings if f.severity == "error"}
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from flinkenv_matrix.model.result import Evidence, Result
-from flinkenv_packager.doctor import Report, Target, versions
+from flinkenv_packager.doctor import ClusterFacts, Report, versions
 
 OTHERS = {"apache-beam": "2.48.0", "setuptools": "80.0"}
 EVIDENCE = Evidence("2027-01-02", "linux", "", "", "done")
@@ -15,7 +15,7 @@ FAILED = replace(PASSED, outcome="fail", cause="It crashed.", fix="Move on.")
 
 def judged(results, java="", **changes):
     report = Report("archive", [], "3.11", PASSED.packages | changes)
-    return versions.judged(report, Target(java=java), results)
+    return versions.judged(report, ClusterFacts(java=java), results)
 
 
 def test_a_set_that_passed():

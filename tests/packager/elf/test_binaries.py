@@ -13,11 +13,12 @@ from hypothesis import strategies as st
 
 from flinkenv_core.errors import FindingError
 from flinkenv_core.flink.loader_log import BARE_HOST_LIBRARIES, GLIBC_LIBRARIES
+from flinkenv_packager.artifact.formats import Format
 from flinkenv_packager.assemble import audit, parts, slim
 from flinkenv_packager.assemble.parts import Part
 from flinkenv_packager.elf import read, strip
 from flinkenv_packager.elf.read import Elf
-from flinkenv_packager.locking.lock import Contents, Lock
+from flinkenv_packager.locking.lock import ContentFlags, Lock
 from samples.packages import library
 
 LOCK = Lock("1.20.5", "3.11.9", "2.17", platform.machine(), (), ())
@@ -104,7 +105,7 @@ def test_a_library_of_the_build_host_is_refused_unless_shipped_or_assumed(tmp_pa
     with pytest.raises(FindingError, match=r"user\.so \(user\) needs libprivate\.so"):
         audit.check_binaries([user], LOCK, GLIBC_LIBRARIES)
     audit.check_binaries([user, part("other", private)], LOCK, GLIBC_LIBRARIES)
-    assuming = replace(LOCK, contents=Contents(assume=("libprivate.so",)))
+    assuming = replace(LOCK, contents=ContentFlags(assume=("libprivate.so",)))
     audit.check_binaries([user], assuming, GLIBC_LIBRARIES)
 
 
@@ -131,18 +132,18 @@ def named(*paths):
 @pytest.mark.parametrize("paths", [("a/b", "a/b"), ("a/b", "a/b/c/d")])
 def test_two_things_at_one_path_are_refused(paths):
     with pytest.raises(FindingError, match=r"part0 and part1 both bring a/b\."):
-        audit.check_names(named(*paths), "tar.gz", ())
+        audit.check_names(named(*paths), Format.TAR_GZ, ())
 
 
 def test_a_name_outside_ascii_is_refused_only_where_flink_could_fail():
     with pytest.raises(FindingError, match="C locale"):
-        audit.check_names(named("数据.txt"), "zip", ())
-    audit.check_names(named("数据.txt"), "tar.gz", ())
-    audit.check_names(named("数据.txt"), "zip", ["utf8-locale"])
+        audit.check_names(named("数据.txt"), Format.ZIP, ())
+    audit.check_names(named("数据.txt"), Format.TAR_GZ, ())
+    audit.check_names(named("数据.txt"), Format.ZIP, ["utf8-locale"])
 
 
 def test_the_blob_servers_limit():
-    audit.check_size(2**31 - 1, "zip", ())
-    audit.check_size(2**31, "zip", ["shared-storage"])
+    audit.check_size(2**31 - 1, Format.ZIP, ())
+    audit.check_size(2**31, Format.ZIP, ["shared-storage"])
     with pytest.raises(FindingError, match="blob server"):
-        audit.check_size(2**31, "tar.gz", ())
+        audit.check_size(2**31, Format.TAR_GZ, ())

@@ -13,10 +13,10 @@ from flinkenv_core.install import conda, resolver
 from flinkenv_core.install.index_settings import IndexSettings
 from flinkenv_matrix.model import ranking, store
 from flinkenv_packager import inputs
+from flinkenv_packager.artifact.formats import Format
 from flinkenv_packager.assemble import tree
 from flinkenv_packager.assemble.exports import pylock
-from flinkenv_packager.assemble.formats import layouts
-from flinkenv_packager.assemble.includes import Included
+from flinkenv_packager.assemble.fetched import fetch
 from flinkenv_packager.locking import planning
 from samples.packages import CASES, wheel, write
 
@@ -65,7 +65,7 @@ def test_known_faults_are_repaired_and_told(asked, repair, limit):
 )
 def test_asking_only_about_the_users_packages_gives_the_answer_of_asking_about_all(wanted):
     tested = ranking.recommended(store.published(), "1.20.5", "3.11").packages
-    asked = resolver.Request(conda.interpreter("3.11"), ("apache-flink==1.20.5", wanted))
+    asked = resolver.ResolveRequest(conda.interpreter("3.11"), ("apache-flink==1.20.5", wanted))
     asked = replace(asked, preferred=tested)
     assert resolver.resolve_beside_flink(asked) == resolver.resolve(asked)
 
@@ -73,7 +73,9 @@ def test_asking_only_about_the_users_packages_gives_the_answer_of_asking_about_a
 def test_a_wheel_that_is_added_to_a_folder_of_wheels_is_seen_at_once(tmp_path):
     (tmp_path / "w").mkdir()
     folder = {"UV_FIND_LINKS": (tmp_path / "w").as_uri()}
-    asked = resolver.Request(conda.interpreter("3.11"), ("six",), settings=IndexSettings(folder))
+    asked = resolver.ResolveRequest(
+        conda.interpreter("3.11"), ("six",), settings=IndexSettings(folder)
+    )
     assert resolver.resolve_today(asked).versions != {"six": "99"}
     wheel(tmp_path / "w", "six", {}, "99")
     assert resolver.resolve_today(asked).versions == {"six": "99"}
@@ -98,13 +100,13 @@ def test_a_cap_is_named_with_the_tables_evidence_and_can_be_passed():
 
 def test_two_packages_that_own_one_module_are_refused(tmp_path):
     clash = wheel(tmp_path, "other_six", {"six.py": "# another"})
-    material = layouts.fetch(planned(str(clash), flink="1.20.5"), "zip", Included(), 1)
+    material = fetch(planned(str(clash), flink="1.20.5"), Format.ZIP)
     with pytest.raises(FindingError, match=r"other-six and six both install six\.py"):
         tree.packages(material.installed, "", with_jars=False)
 
 
 def test_avro_beside_flinks_avro_python3_is_refused():
-    material = layouts.fetch(planned("apache-flink==1.20.0", "avro>=1.12"), "zip", Included(), 1)
+    material = fetch(planned("apache-flink==1.20.0", "avro>=1.12"), Format.ZIP)
     with pytest.raises(FindingError, match="avro and avro-python3 both install avro/"):
         tree.packages(material.installed, "", with_jars=False)
 
@@ -128,14 +130,14 @@ def test_an_older_version_with_a_wheel_for_the_target_beats_a_newer_one_without(
 def test_the_users_hashes_are_enforced(tmp_path):
     file = write(tmp_path, {"r.txt": f"tenacity==8.2.3 --hash=sha256:{'0' * 64}"}) / "r.txt"
     with pytest.raises(FindingError, match=r"(?i)hash"):
-        layouts.fetch(planned(file=file, flink="1.20.5"), "zip", Included(), 1)
+        fetch(planned(file=file, flink="1.20.5"), Format.ZIP)
 
 
 def test_a_source_package_is_built_by_the_locked_back_end():
     plan = planned(flink="1.20.5")
     assert {"crcmod", "docopt"} <= plan.lock.builders.keys() - {"numpy"}
     older = replace(plan, lock=replace(plan.lock, builders={"docopt": "setuptools==75.8.0"}))
-    assert layouts.fetch(older, "zip", Included(), 1).lock.builders == older.lock.builders
+    assert fetch(older, Format.ZIP).lock.builders == older.lock.builders
 
 
 def test_an_exported_pylock_gives_the_same_pins_back(tmp_path):

@@ -51,10 +51,7 @@ def installed_tool(name):
             check=True,
         )
 
-    def is_whole(folder):
-        return (folder / "bin/python").exists()
-
-    return cache.entry("test-tools", name, install, is_whole).path / "bin" / name
+    return cache.entry("test-tools", name, install).path / "bin" / name
 
 
 def chosen_in(sites):

@@ -17,7 +17,7 @@ from flinkenv_core.facts.releases import release
 from flinkenv_packager.artifact.model import described_by, image_described_by
 from flinkenv_packager.cluster import staging
 from flinkenv_packager.cluster.standalone import standalone
-from flinkenv_packager.recipes import Target, recipe
+from flinkenv_packager.recipes import Destination, recipe
 from samples import jobs as samples
 from support import flinkenv, flinkenv_json
 
@@ -115,7 +115,7 @@ def test_a_name_cannot_change_the_shape_of_a_manifest(name):
 
 
 @pytest.mark.parametrize("name", ["a,b.zip", "a#b.zip"])
-@pytest.mark.parametrize("target", [target for target in get_args(Target) if target != "aws"])
+@pytest.mark.parametrize("target", [target for target in get_args(Destination) if target != "aws"])
 def test_a_name_that_flink_cannot_take_is_refused(name, target):
     error = flinkenv("recipe", samples.hollow(name), "--for", target, expect=2).stderr
     assert repr(name[1]) in error

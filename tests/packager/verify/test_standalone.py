@@ -28,7 +28,7 @@ pytestmark = pytest.mark.flink
 
 def test_a_zipped_plain_venv_fails(tmp_path):
     python = conda.interpreter("3.11")
-    request = resolver.Request(python, (f"apache-flink=={samples.FLINK}",))
+    request = resolver.ResolveRequest(python, (f"apache-flink=={samples.FLINK}",))
     pins = [pin for pin in resolver.resolve_today(request).pins if pin.name != resolver.JARS]
     venv.assemble(tmp_path / "venv", python, distributions.fetch_all(pins, python))
     subprocess.run(["zip", "-qr0", "venv.zip", "venv"], check=True)

@@ -93,9 +93,7 @@ def _remote(
     def is_locked(offer: Mapping[str, Any]) -> bool:
         return not pin.hashes or f"sha256:{offer.get('hashes', {}).get('sha256')}" in pin.hashes
 
-    wheels = [
-        w for w in found.get("wheels", ()) if indexes.suits(w, minor, lock.glibc, lock.machine)
-    ]
+    wheels = [w for w in found.get("wheels", ()) if indexes.suits(w, minor, lock.platform)]
     if wheels := [file(wheel) for wheel in wheels if is_locked(wheel)]:
         return {"wheels": wheels}
     return {key: file(found[key]) for key in ("sdist", "archive", "vcs") if key in found}

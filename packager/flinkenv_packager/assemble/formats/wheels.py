@@ -12,7 +12,7 @@ from pathlib import Path
 from flinkenv_core.install.distributions import SCRIPT_HEADER, SITE, Distribution
 from flinkenv_packager.artifact.manifest import WHEELHOUSE_REQUIREMENTS, WHEELHOUSE_WHEELS
 from flinkenv_packager.assemble import includes
-from flinkenv_packager.assemble.parts import Member, Part, of_content, of_file
+from flinkenv_packager.assemble.parts import Member, Part, for_each, of_content, of_file
 from flinkenv_packager.assemble.write import output
 
 _INCLUDED = "flinkenv_included"
@@ -20,12 +20,12 @@ _INCLUDED = "flinkenv_included"
 _NEEDS_FLINK = re.compile(rb"^Requires-Dist: *apache[-_.]flink(?![\w.-]).*\n", re.I | re.M)
 
 
-def house(
+def pack(
     parts: Sequence[Part], packages: Sequence[Distribution], work: Path, threads: int
 ) -> tuple[Part, ...]:
     by_name = {package.pin.name: package for package in packages}
 
-    def pack(part: Part) -> Part:
+    def pack_one(part: Part) -> Part:
         wheel = _of_included(part) if part.name == includes.NAME else _of(part, by_name[part.name])
         output.archive([wheel], work / wheel.name, is_zip=True)
         return Part(
@@ -33,7 +33,7 @@ def house(
             (of_file(f"{WHEELHOUSE_WHEELS}/{wheel.name}", work / wheel.name, False),),
         )
 
-    wheels = output.for_each(pack, [part for part in parts if part.members], threads)
+    wheels = for_each(pack_one, [part for part in parts if part.members], threads)
     names = [posixpath.basename(wheel.members[0].path).split("-") for wheel in wheels]
     # Before 1.14, Flink's own command lets pip ask the index too.
     pins = "--no-index\n" + "".join(f"{name}=={version}\n" for name, version, *_ in names)
@@ -56,8 +56,7 @@ def _of(part: Part, package: Distribution) -> Part:
             files.append(
                 member._replace(path=places.get(f"{folder}/", f"{data}/data/{member.path}"))
             )
-    described = (package.dist_info / "WHEEL").read_text("utf-8")
-    tags = [tag.split("-") for tag in re.findall(r"^Tag: *(\S+)", described, re.MULTILINE)]
+    tags = [tag.split("-") for tag in package.wheel.values("Tag")]
     tag = "-".join(".".join(sorted(set(column))) for column in zip(*tags, strict=True))
     name = f"{package.pin.name.replace('-', '_')}-{package.version}-{tag}.whl"
     return replace(part, name=name, members=(*files, _record(files, info)))

@@ -18,7 +18,8 @@ ENTRY_POINTS = """
 
 def main() -> None:
     # An import that fails leaves nothing in sys.modules, but is compiled at every start.
-    files, get_code = set(), SourceFileLoader.get_code
+    files = set()
+    get_code = SourceFileLoader.get_code
 
     def noting(loader: SourceFileLoader, name: str) -> object:
         files.add(loader.path)

@@ -7,22 +7,20 @@ import os
 import shutil
 import uuid
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import deflate
 
 from flinkenv_core.system import cache, files, process
 from flinkenv_core.system.files import BLOCK
-from flinkenv_core.system.parallel import parallel_map
-from flinkenv_packager.artifact.manifest import FOLDERS, Format
+from flinkenv_packager.artifact.formats import Format
 from flinkenv_packager.assemble.derived import derive
-from flinkenv_packager.assemble.parts import Part
+from flinkenv_packager.assemble.parts import Part, for_each
 from flinkenv_packager.assemble.write import own_files, tar_format, zip_format
-from flinkenv_packager.assemble.write.zip_format import Entry
+from flinkenv_packager.assemble.write.zip_format import ZipEntry
 
-Value = TypeVar("Value")
 Sizes = dict[str, int]  # Bytes of the result, by the parts' names.
 
 _RUN = "run"
@@ -35,13 +33,6 @@ class Written(NamedTuple):
     sizes: Sizes
 
 
-def for_each(function: Callable[[Part], Value], parts: Sequence[Part], threads: int) -> list[Value]:
-    """In the parts' order, but the largest is started first."""
-    order = sorted(range(len(parts)), key=lambda at: -parts[at].size)
-    values = parallel_map(lambda at: function(parts[at]), order, threads)
-    return [value for _, value in sorted(zip(order, values, strict=True), key=lambda p: p[0])]
-
-
 @contextlib.contextmanager
 def replacing(path: Path, *, is_folder: bool = False) -> Iterator[Path]:
     """Yields a path beside `path`, which takes its place only if the block succeeds."""
@@ -51,13 +42,15 @@ def replacing(path: Path, *, is_folder: bool = False) -> Iterator[Path]:
 
 
 def artifact(parts: Sequence[Part], path: Path, format_: Format, threads: int) -> Written:
-    if format_ in FOLDERS:
+    if format_.is_folder:
         sizes = folder(parts, path)
         listing = "".join(f"{m.sha256} {m.mode:o} {m.path}\0" for p in parts for m in p.members)
-        sha256, size = hashlib.sha256(listing.encode()).hexdigest(), sum(sizes.values())
+        sha256 = hashlib.sha256(listing.encode()).hexdigest()
+        size = sum(sizes.values())
     else:
-        sizes = archive(parts, path, is_zip=format_ != "tar.gz", threads=threads)
-        sha256, size = files.sha256_of(path), path.stat().st_size
+        sizes = archive(parts, path, is_zip=format_.is_zip, threads=threads)
+        sha256 = files.sha256_of(path)
+        size = path.stat().st_size
     return Written(sha256, size, dict(sorted(sizes.items(), key=lambda item: -item[1])))
 
 
@@ -82,14 +75,14 @@ def archive(parts: Sequence[Part], path: Path, *, is_zip: bool, threads: int = 1
 
     parts = [part for part in parts if part.members]
     sizes: Sizes = collections.Counter()
-    directory: list[Entry] = []
+    directory: list[ZipEntry] = []
     with open(path, "wb") as output:
         for part, (kept, entries) in zip(parts, for_each(compress, parts, threads), strict=True):
             start = output.tell()
             with open(kept.path / _RUN, "rb") as run:
                 shutil.copyfileobj(run, output, BLOCK // 4)
             sizes[part.name] += output.tell() - start
-            for entry in map(Entry._make, entries or ()):
+            for entry in map(ZipEntry._make, entries or ()):
                 directory.append(entry._replace(offset=start + entry.offset))
         if is_zip:
             zip_format.write_directory(directory, output)

@@ -32,9 +32,11 @@ def write_end(output: IO[bytes]) -> None:
 def _pieces(members: Iterable[Member]) -> Iterator[bytes]:
     for member in members:
         header = tarfile.TarInfo(member.path)
-        header.mode, header.mtime = member.mode, DATE
+        header.mode = member.mode
+        header.mtime = DATE
         if member.link:
-            header.type, header.linkname = tarfile.SYMTYPE, member.link
+            header.type = tarfile.SYMTYPE
+            header.linkname = member.link
         else:
             header.size = member.size
         # GNU's format holds names as bytes, so that tar needs no locale to restore them.

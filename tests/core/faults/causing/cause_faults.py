@@ -16,13 +16,14 @@ from pathlib import Path
 from uv import find_uv_bin
 
 from flinkenv_core.facts.releases import release
+from flinkenv_core.flink import job_env
 from flinkenv_core.install import conda, distributions, resolver
 from flinkenv_core.install.venv import assemble
 from flinkenv_core.system import cache, process
 from flinkenv_core.system.resources import SMOKE_JOB
 from flinkenv_matrix.model.cell import Cell
 from flinkenv_matrix.run import choose_pins
-from flinkenv_matrix.run.jvm import Client, SharedJvm
+from flinkenv_matrix.run.jvm import CellClient, SharedJvm
 from flinkenv_packager.cluster.jobs import Submission
 from flinkenv_packager.cluster.standalone import standalone
 
@@ -46,7 +47,7 @@ def folder():
 def environment(flink="1.20.5", python="3.11", name="venv", without="", swap="", **pins):
     interpreter = conda.interpreter(python)
     chosen = choose_pins.choose(Cell(flink, python, "17", **pins), interpreter).pins
-    swapped = resolver.resolve(resolver.Request(interpreter, (swap,))).pins if swap else ()
+    swapped = resolver.resolve(resolver.ResolveRequest(interpreter, (swap,))).pins if swap else ()
     by_name = {pin.name: pin for pin in (*chosen, *swapped) if pin.name != without}
     members = distributions.fetch_all(by_name.values(), interpreter)
     return assemble(folder() / name, interpreter, members)
@@ -55,7 +56,7 @@ def environment(flink="1.20.5", python="3.11", name="venv", without="", swap="",
 @functools.cache
 def healthy():
     shared = RESOURCES.enter_context(contextlib.closing(SharedJvm()))
-    return Client(environment(), conda.jdk("17"), folder(), shared)
+    return CellClient(environment(), conda.jdk("17"), folder(), shared)
 
 
 def job(*arguments):
@@ -63,7 +64,7 @@ def job(*arguments):
 
 
 def alone(env, java="17", arguments=(JOB, "none"), **variables):
-    client = Client(env, conda.jdk(java), folder(), None)
+    client = CellClient(env, conda.jdk(java), folder(), None)
     return client.run_alone(arguments, TIMEOUT, **variables).output
 
 
@@ -127,7 +128,9 @@ def without_python_jar():
     env = environment()
     next(env.site_packages.glob("pyflink/opt/flink-python*.jar")).unlink()
     command = [env.site_packages / "pyflink/bin/flink", "run", "-py", JOB, "none"]
-    return process.run(command, env=env.variables(conda.jdk("17"), FLINK_LOG_DIR=folder())).output
+    return process.run(
+        command, env=job_env.for_script(env.python, conda.jdk("17"), folder())
+    ).output
 
 
 def with_c_locale():
