@@ -12,12 +12,13 @@ settings.load_profile("seeded")
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
-@pytest.hookimpl(tryfirst=True)
+def pytest_itemcollected(item):
+    # One process runs a whole file, for its fixtures' sake, and all that looks at the engine.
+    group = "docker" if item.get_closest_marker("docker") else item.path.stem
+    item.add_marker(pytest.mark.xdist_group(group))
+
+
 def pytest_collection_modifyitems(config, items):
-    for item in items:
-        # One process runs a whole file, for its fixtures' sake, and all that looks at the engine.
-        group = "docker" if item.get_closest_marker("docker") else item.path.stem
-        item.add_marker(pytest.mark.xdist_group(group))
     if "extended" not in config.getoption("markexpr"):
         left_out = [item for item in items if item.get_closest_marker("extended")]
         config.hook.pytest_deselected(items=left_out)

@@ -76,7 +76,7 @@ def test_at_least_25_kinds_are_shown_by_a_real_log():
     assert len({path.name.partition(".")[0] for path in FAULTY}) >= 25
 
 
-@pytest.mark.parametrize("path", set(LOGS) - set(FAULTY), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", sorted(set(LOGS) - set(FAULTY)), ids=lambda path: path.stem)
 def test_a_healthy_log_has_no_cause(path):
     assert flinkenv("explain", path, expect=1).stdout.startswith("Cause unknown")
 
