@@ -41,12 +41,14 @@ def matrix(session: nox.Session) -> None:
 
 @task
 def publish(session: nox.Session) -> None:
-    """Merge the given folders into results/, and rewrite everything that is derived from it."""
+    """Merge the given folders into results/, and rewrite every generated file."""
+    from flinkenv.cli import reference
     from flinkenv_matrix.upkeep.publish import update_checkout
 
     if session.posargs:
         python(session, "-m", "flinkenv", "merge", *session.posargs, "--into=results")
-    session.log(f"Rewrote {len(update_checkout(ROOT))} files.")
+    (ROOT / "docs/reference.md").write_text(reference.page(), encoding="utf-8")
+    session.log(f"Rewrote the command reference, and {len(update_checkout(ROOT))} other files.")
 
 
 @task

@@ -68,7 +68,7 @@ Job = Annotated[
     Path | None, Option(metavar="FILE", help="Verify with this job too. For aws: ship it.")
 ]
 Jar = Annotated[Path | None, Option(metavar="FILE", help="For aws: the connector jar.")]
-Jobs = Annotated[int, Option(metavar="N", min=0, help="Threads. Default: one a core.")]
+Jobs = Annotated[int, Option(metavar="N", min=0, help="Threads; 0 is one a core, at most 8.")]
 InContainer = Annotated[
     bool, Option("--in-container", help="Work in Docker, as on macOS and Windows.")
 ]

@@ -42,7 +42,7 @@ def _root(
     output.show_progress(verbose)
 
 
-def _app(arguments: list[str]) -> typer.Typer:
+def application(arguments: list[str]) -> typer.Typer:
     app = typer.Typer(
         callback=_root,
         no_args_is_help=True,
@@ -75,7 +75,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        _app(sys.argv[1:])(prog_name="flinkenv")
+        application(sys.argv[1:])(prog_name="flinkenv")
     except FlinkenvError as error:
         _stop(error)
     except OSError as error:

@@ -21,7 +21,7 @@ _LINES_OF_ONE_ERROR = 80  # With its chained exceptions.
 
 @dataclass(frozen=True)
 class Fault:
-    """One row of a table in data/. docs/diagnosing.md describes the fields."""
+    """One row of a table in data/. docs/maintaining.md describes the fields."""
 
     id: str
     cause: str

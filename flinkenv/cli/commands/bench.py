@@ -22,7 +22,11 @@ _BAR = 20
 
 def command(
     artifact: Annotated[
-        Path | None, Argument(help="An archive or a venv to measure, in place of the axis flags.")
+        Path | None,
+        Argument(
+            metavar="[ARTIFACT]",
+            help="An archive or a venv to measure, in place of the axis flags.",
+        ),
     ] = None,
     flink: options.Flinks = None,
     python: options.Pythons = None,
@@ -31,9 +35,17 @@ def command(
     numpy: options.Numpys = None,
     java: options.Javas = None,
     rows: Annotated[
-        int | None, Option(min=MIN_ROWS, max=MAX_ROWS, help=f"Orders a job: {DEFAULT_ROWS:,}.")
+        int | None,
+        Option(
+            metavar="N",
+            min=MIN_ROWS,
+            max=MAX_ROWS,
+            help=f"Rows in each job. Default: {DEFAULT_ROWS:,}.",
+        ),
     ] = None,
-    repeats: Annotated[int, Option(min=1, max=100, help="Timed jobs for each figure.")] = 3,
+    repeats: Annotated[
+        int, Option(metavar="N", min=1, max=100, help="Timed jobs for each figure.")
+    ] = 3,
     form: Annotated[
         list[str] | None, Option(metavar="NAME", help=f"Only these: {', '.join(FORMS)}.")
     ] = None,
@@ -41,13 +53,21 @@ def command(
         bool, Option("--sweep", help="Try batch and bundle sizes. The flags below imply it.")
     ] = False,
     row_bytes: Annotated[
-        int | None, Option(min=0, max=sweep.MAX_ROW_BYTES, help="Text in each row: none.")
+        int | None,
+        Option(
+            metavar="N", min=0, max=sweep.MAX_ROW_BYTES, help="Bytes of text to add to each row."
+        ),
     ] = None,
     memory_mb: Annotated[
-        int | None, Option(min=1, help=f"What a worker may use: {_DEFAULT_BUDGET_MB} MB.")
+        int | None,
+        Option(metavar="N", min=1, help=f"What a worker may use. Default: {_DEFAULT_BUDGET_MB}."),
     ] = None,
-    batch_size: Annotated[list[int] | None, Option(min=1, help="Try this. Repeatable.")] = None,
-    bundle_size: Annotated[list[int] | None, Option(min=1, help="Try this. Repeatable.")] = None,
+    batch_size: Annotated[
+        list[int] | None, Option(metavar="N", min=1, help="Try this. Repeatable.")
+    ] = None,
+    bundle_size: Annotated[
+        list[int] | None, Option(metavar="N", min=1, help="Try this. Repeatable.")
+    ] = None,
     svg: Annotated[
         Path | None, Option("--chart", metavar="FILE.svg", help="Draw the sweep into this file.")
     ] = None,

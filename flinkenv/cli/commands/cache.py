@@ -40,7 +40,12 @@ def info(as_json: options.Json = False) -> None:
 def prune(
     max_gb: Annotated[
         float | None,
-        typer.Option(min=0, max=1e6, help="The size to fit in; 0 evicts all that is not in use."),
+        typer.Option(
+            metavar="GB",
+            min=0,
+            max=1e6,
+            help="The size to fit in; 0 evicts all that is not in use.",
+        ),
     ] = None,
     as_json: options.Json = False,
 ) -> None:

@@ -16,7 +16,10 @@ _SHOWN = ("apache-flink", "pandas", "pyarrow", "numpy")
 
 def command(
     path: Annotated[
-        Path, typer.Argument(help="An interpreter, a venv, a dependency file or an archive.")
+        Path,
+        typer.Argument(
+            metavar="PATH", help="An interpreter, a venv, a dependency file or an archive."
+        ),
     ],
     flink: Annotated[str | None, options.axis_option("flink", "Your cluster's Flink.")] = None,
     python: Annotated[str | None, options.axis_option("python", "The job's Python.")] = None,

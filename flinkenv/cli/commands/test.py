@@ -32,10 +32,17 @@ def command(
     suite: Annotated[
         str, Option(metavar="smoke|full", help="`full` adds every UDF form, type and hazard.")
     ] = "",
-    jobs: Annotated[int, Option("--jobs", "-j", min=0, help="Cells at a time; 0 picks.")] = 0,
+    jobs: Annotated[
+        int, Option("--jobs", "-j", metavar="N", min=0, help="Cells at a time; 0 picks.")
+    ] = 0,
     fresh_jvm: Annotated[bool, Option("--fresh-jvm", help="Start a JVM for each job.")] = False,
     timeout: Annotated[
-        int, Option(min=0, help=f"Seconds before a job counts as hung; 0 is {DEFAULT_TIMEOUT}.")
+        int,
+        Option(
+            metavar="SECONDS",
+            min=0,
+            help=f"Seconds before a job counts as hung; 0 is {DEFAULT_TIMEOUT}.",
+        ),
     ] = 0,
     folder: Annotated[
         Path | None, Option("--results", metavar="DIR", help="Keep results here, and resume.")
