@@ -40,16 +40,16 @@ def test_a_build_that_is_stopped_leaves_the_earlier_artifact_and_nothing_else(st
 @pytest.mark.parametrize("number", [SIGINT, SIGTERM], ids=lambda number: number.name)
 def test_a_signal_that_arrives_in_a_finalizer_still_stops_the_command(number):
     code = f"""import signal, sys, time, weakref
-from flinkenv import cli
-from flinkenv_matrix import results
+from flinkenv.cli.main import main
+from flinkenv_matrix.model import store
 
 def published(*_, **__):
     weakref.finalize(set(), signal.raise_signal, {number:d})
     time.sleep(10)
     return []
 
-results.published, sys.argv[1:] = published, ["table"]
-cli.main()"""
+store.published, sys.argv[1:] = published, ["table"]
+main()"""
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (128 + number, "")
 

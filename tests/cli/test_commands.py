@@ -190,7 +190,7 @@ def test_diff_matches_an_artifact_by_what_it_has_installed():
 
 def test_look_ups_import_nothing_heavy():
     script = (
-        "import atexit, sys; from flinkenv.cli import main;"
+        "import atexit, sys; from flinkenv.cli.main import main;"
         "atexit.register(lambda: print(*sys.modules, file=sys.stderr)); main()"
     )
     for line in ("table", "recommend --flink 1.20 pyarrow>=14", "constraints --flink 1.20"):

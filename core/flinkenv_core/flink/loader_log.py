@@ -46,7 +46,8 @@ class LibraryWatch:
         return {
             "LD_DEBUG": "files",
             "LD_DEBUG_OUTPUT": str(self.folder / "logs" / "process"),
-            "LD_LIBRARY_PATH": str(self.folder / "hidden"),
+            # The loader takes $ORIGIN for the folder of the program that it starts.
+            "LD_LIBRARY_PATH": f"{self.folder}/shown/$ORIGIN:{self.folder}/hidden",
         }
 
     def take(self) -> list[Loaded]:
@@ -65,6 +66,15 @@ class LibraryWatch:
             names = [f"{stem}.so{'.'.join(parts[:n])}" for n in range(1, len(parts) + 1)]
             for name in (path.name, *names):
                 (self.folder / "hidden" / name).touch()
+                self._show_to_system_programs(name, path.resolve())
+
+    def _show_to_system_programs(self, name: str, library: Path) -> None:
+        """Flink's scripts run bash, sed and tar, which may need what the job must do without."""
+        for programs in ("bin", "usr/bin"):
+            link = self.folder / "shown" / programs / name
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.unlink(missing_ok=True)
+            link.symlink_to(library)
 
 
 def _parse(log: str) -> Iterator[Loaded]:

@@ -1,4 +1,4 @@
-"""The result of a cell, and the folders of JSON files that hold results."""
+"""The result of a cell."""
 
 import datetime
 from collections.abc import Mapping
@@ -85,7 +85,12 @@ class Result:
         )
 
     def to_json(self) -> dict[str, Any]:
-        return {**vars(self), "evidence": dict(vars(self.evidence))}
+        return _as_dict(self) | {"evidence": _as_dict(self.evidence)}
+
+
+def _as_dict(value: Result | Evidence) -> dict[str, Any]:
+    """`asdict` copies deeply and slowly, and `vars` lacks the defaults of a value that was read."""
+    return {name: getattr(value, name) for name in value.__dataclass_fields__}
 
 
 def today() -> str:

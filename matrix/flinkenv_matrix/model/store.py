@@ -154,7 +154,7 @@ def _compact(value: object) -> str:
 
 def _read(path: Path) -> list[Result]:
     fix = "Restore it, or delete it and run its cells again."
-    kind = "a file of results"
+    kind = "a result file"
     return stored.read(path.read_bytes(), _from_json, schema=SCHEMA, name=path, kind=kind, fix=fix)
 
 

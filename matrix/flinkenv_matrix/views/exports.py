@@ -36,7 +36,7 @@ def as_csv(table: Table) -> str:
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(_COLUMNS)
     for result in table.results:
-        row = vars(result) | {
+        row = result.to_json() | {
             "recommended": result.key in recommended,
             "date": result.evidence.date,
         }

@@ -97,7 +97,7 @@ def _cell(result: Result) -> Mapping[str, object]:
         "full": result.suite == "full",
         "probes": result.probes,
         "observed": result.observed,
-        "evidence": vars(result.evidence),
+        "evidence": result.to_json()["evidence"],
         "rerun": cell_of(result).command + (" --suite full" if result.suite == "full" else ""),
         "install": installable and "\n".join(pins.install_steps(result)),
     }

@@ -43,7 +43,7 @@ def judged(report: Report, target: ClusterFacts, results: Sequence[Result]) -> R
         if result and result.outcome == "fail":
             failed = Finding(result.fault or "fails-in-table", "error", result.cause, result.fix)
             findings.append(replace(failed, evidence=recommend.describe(result)))
-    if report.subject == "dependency file":
+    if report.subject == "dependency file" and report.packages:  # None if it does not resolve.
         findings = [_by_installer(finding, versions) for finding in findings]
     return replace(report, findings=gravest_first(findings), verdict=verdict)
 

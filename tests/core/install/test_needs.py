@@ -1,4 +1,4 @@
-"""What a package's files say that it needs. packager/test_repairs.py has real packages."""
+"""What a package's files say that it needs. packager/verify/test_packages.py has real packages."""
 
 import itertools
 
@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from flinkenv_core.install import needs
+from flinkenv_core.install.metadata import Metadata
 
 OLD_CODE = b"_ORDER = _descriptor.Descriptor(\n  name='Order',\n)"
 NEW_CODE = b"""from google.protobuf.internal import builder as _builder
@@ -59,12 +60,16 @@ def test_healthy_files_need_nothing(files):
 
 def test_messages_that_serve_only_an_extra_do_not_count():
     found = [needs.of_file("a/order_pb2.py", [NEW_CODE])]
-    assert needs.that_count(found, b'Requires-Dist: protobuf; extra == "messages"') == []
-    assert needs.that_count(found, b"Requires-Dist: protobuf>=3") == found
+
+    def counted(metadata):
+        return needs.that_count(found, Metadata(metadata))
+
+    assert counted(b'Requires-Dist: protobuf; extra == "messages"') == []
+    assert counted(b"Requires-Dist: protobuf>=3") == found
     both = b'Requires-Dist: protobuf<8,>=4.25\nRequires-Dist: protobuf%s; extra == "a"'
-    assert needs.that_count(found, both % b">=6.33") == []
-    assert needs.that_count(found, both % b"") == found
-    assert needs.that_count(found, b"Name: a") == found
+    assert counted(both % b">=6.33") == []
+    assert counted(both % b"") == found
+    assert counted(b"Name: a") == found
 
 
 @given(st.sampled_from([FOR_NUMPY_1, FOR_NUMPY_2]), st.sets(st.integers(0, 80)))

@@ -10,7 +10,7 @@ from flinkenv_matrix.run import full_suite
 
 SCRIPT = """
 import os, signal, sys, time
-from flinkenv_matrix.probes.full.verdicts import Seen, settle
+from flinkenv_core.probes.full.verdicts import Seen, settle
 
 def run(names):
     if "crashes" in names:

@@ -81,5 +81,5 @@ def test_a_results_file_with_the_wrong_kind_of_value_is_refused(damage):
     stored = json.loads(path.read_text())
     stored["cells"][0] |= damage
     path.write_text(json.dumps(stored))
-    with pytest.raises(UsageError, match="not a file of flinkenv results"):
+    with pytest.raises(UsageError, match="is damaged, or is not a result file"):
         store.load(Path("own"))

@@ -78,7 +78,7 @@ def test_the_chart_is_to_scale_and_its_text_stays_text():
 
 SCRIPT = """
 import json, sys
-from flinkenv_matrix.probes.full.verdicts import tell
+from flinkenv_core.probes.full.verdicts import tell
 from flinkenv_packager.bench.workload import expected_result
 
 tell(ready=True)

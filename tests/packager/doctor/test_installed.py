@@ -87,4 +87,4 @@ def test_a_mistyped_target_is_refused(bare, flag):
 
 
 def test_a_folder_with_nothing_to_check(tmp_path):
-    assert "has no bin/python" in flinkenv("doctor", tmp_path, expect=2).stderr
+    assert "has no dependency file" in flinkenv("doctor", tmp_path, expect=2).stderr
