@@ -20,7 +20,8 @@ def tests(session: nox.Session) -> None:
     """Lint, then the tests, real Flink jobs among them. Arguments go to pytest."""
     if not session.posargs:
         lint(session)
-    python(session, "-m", "pytest", "--numprocesses=2", "--dist=loadgroup", *session.posargs)
+    in_parallel = ("--numprocesses=2", "--dist=loadgroup", "--no-loadscope-reorder")
+    python(session, "-m", "pytest", *in_parallel, *session.posargs)
 
 
 @task

@@ -72,14 +72,22 @@ class Distribution:
 
 
 def fetch_all(
-    pins: Iterable[Pin], python: Interpreter, settings: IndexSettings = DEFAULTS
+    pins: Sequence[Pin],
+    python: Interpreter,
+    settings: IndexSettings = DEFAULTS,
+    known: dict[Pin, Distribution] | None = None,
 ) -> list[Distribution]:
+    """`known` holds what this run has fetched and checked already, and gains the rest."""
     import resource  # Not on Windows, which builds in a container.
 
     # Every cache entry in use is an open file, and a package has up to five.
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 1 << 14)), hard))
-    return parallel_map(lambda pin: fetch(pin, python, settings), pins, _DOWNLOADS_AT_ONCE)
+    known = {} if known is None else known
+    new = [pin for pin in pins if pin not in known]
+    fetched = parallel_map(lambda pin: fetch(pin, python, settings), new, _DOWNLOADS_AT_ONCE)
+    known.update(zip(new, fetched, strict=True))
+    return [known[pin] for pin in pins]
 
 
 def fetch(

@@ -102,10 +102,11 @@ def resolve_today(request: ResolveRequest) -> Resolution:
     return _parse(answer["pins"])
 
 
-def resolve_beside_flink(request: ResolveRequest) -> Resolution:
+def resolve_beside_flink(request: ResolveRequest, of_flink: Collection[str]) -> Resolution:
     """Like `resolve`, where the first requirement is Flink, whose own answer is kept for the day.
 
     The index is asked only about the rest, unless that would move one of Flink's packages.
+    `of_flink` names the packages that Flink is expected to bring.
     """
     flink, *others = request.requirements
     has_address = any("@" in line for line in request.constraints)  # What it holds may change.
@@ -116,7 +117,7 @@ def resolve_beside_flink(request: ResolveRequest) -> Resolution:
     if is_special or has_address or any(line.startswith("-") for line in others):
         return resolve(request)
     with contextlib.suppress(ConflictError):
-        base = resolve_today(replace(request, requirements=(flink,)))
+        base = _flink_alone(replace(request, requirements=(flink,)), of_flink)
         unmet = tuple(line for line in others if not _is_met(Requirement(line), base.versions))
         beside = replace(
             request, requirements=unmet, preferred={**request.preferred, **base.versions}
@@ -126,6 +127,16 @@ def resolve_beside_flink(request: ResolveRequest) -> Resolution:
             pins = {pin.name: pin for pin in (*base.pins, *added)}
             return Resolution(tuple(pins[name] for name in sorted(pins)))
     return resolve(request)
+
+
+def _flink_alone(request: ResolveRequest, of_flink: Collection[str]) -> Resolution:
+    # An earlier lock's other pins would make each rebuild a new question.
+    relevant = {name: version for name, version in request.preferred.items() if name in of_flink}
+    found = resolve_today(replace(request, preferred=relevant))
+    unexpected = [pin for pin in found.pins if pin.name not in of_flink]
+    if all(request.preferred.get(pin.name, pin.version) == pin.version for pin in unexpected):
+        return found
+    return resolve_today(request)
 
 
 def resolve_repaired(

@@ -4,7 +4,7 @@ Every way out that is advised has been resolved first.
 """
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from packaging.requirements import Requirement
@@ -42,7 +42,6 @@ class Conflict:
     request: ResolveRequest
     solver: Solver
     inputs: Inputs
-    of_flink: Collection[str]  # The packages that Flink brings by itself.
     command: AdvisedCommand
 
     def explained(self) -> ConflictError:
@@ -89,7 +88,7 @@ class Conflict:
             return f"but {' and '.join(map(str, direct))}"
         caps = caps_in_conflict.read(self.error)
         # The oldest version that the line allows asks the least.
-        for own in (cap for cap in caps if cap.owner not in self.of_flink):
+        for own in (cap for cap in caps if cap.owner not in self.solver.of_flink):
             others = {
                 cap.owner: cap for cap in caps if cap.name == own.name and cap.owner != own.owner
             }

@@ -33,13 +33,12 @@ class Pinning:
     solver: Solver
     wheels: Sequence[LocalWheel]
     kept: Kept
-    of_flink: Collection[str]
     own_needs: Sequence[needs.Need]
     skip_import: Collection[str]
     has_size_limit: bool
     fetches_cuda: bool
     command: AdvisedCommand
-    _fetched: dict[Pin, Distribution] = field(default_factory=dict)
+    fetched: dict[Pin, Distribution] = field(default_factory=dict)
 
     def resolve(self, request: ResolveRequest, addresses: Mapping[str, str]) -> Resolution:
         """`addresses` replace those that the requirements name."""
@@ -84,9 +83,7 @@ class Pinning:
         self, error: ConflictError, request: ResolveRequest, locked: Sequence[str]
     ) -> ConflictError:
         solver = replace(self.solver, limits=[*self.solver.limits, *map(Requirement, locked)])
-        return Conflict(
-            error, request, solver, self.inputs, self.of_flink, self.command
-        ).explained()
+        return Conflict(error, request, solver, self.inputs, self.command).explained()
 
     def _repaired(self, request: ResolveRequest) -> Resolution:
         """A ConflictError with no `id` is still in uv's words."""
@@ -99,7 +96,7 @@ class Pinning:
         fitness.refuse_wrong_name([Requirement(pin.name) for pin in found.pins])
         if found.unrepaired:
             raise conflicts.unrepaired(found.unrepaired[0], found)
-        if not self._fetched:
+        if not self.fetched:
             target = self.solver.flink.version, request.python.minor
             heavy.check(found, self.has_size_limit, self.command, self.inputs, *target)
         return replace(found, pins=self._with_hashes(found.pins, request.python))
@@ -127,11 +124,8 @@ class Pinning:
     def _unmet_needs(self, found: Resolution, python: Interpreter) -> list[table.Fault]:
         unread = set() if self.fetches_cuda else heavy.cuda_torch(found.versions)
         pins = [pin for pin in found.pins if pin.name not in (JARS, *unread)]
-        new = [pin for pin in pins if pin not in self._fetched]
         with self._own_hashes_as_findings():
-            fetched = distributions.fetch_all(new, python, found.settings)
-        self._fetched.update(zip(new, fetched, strict=True))
-        installed = [self._fetched[pin] for pin in pins]
+            installed = distributions.fetch_all(pins, python, found.settings, self.fetched)
         return fitness.unmet_needs(installed, python, self.own_needs, self.skip_import)
 
     @contextlib.contextmanager

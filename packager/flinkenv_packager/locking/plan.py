@@ -1,7 +1,7 @@
 """A lock, with what one run needs to act on it."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from flinkenv_core.errors import InstallError, MachineError, UsageError
 from flinkenv_core.install import distributions, resolver
@@ -21,11 +21,12 @@ class Plan:
     settings: IndexSettings
     pins: Sequence[Pin]  # The lock's, with their addresses.
     wheels: Sequence[LocalWheel] = ()  # Holding them keeps them in the cache.
+    fetched: dict[Pin, Distribution] = field(default_factory=dict)
 
     def fetch(self, without: Collection[str] = (resolver.JARS,)) -> list[Distribution]:
         pins = [pin for pin in self.pins if pin.name not in without]
         try:
-            return distributions.fetch_all(pins, self.python, self.settings)
+            return distributions.fetch_all(pins, self.python, self.settings, self.fetched)
         except (InstallError, MachineError) as error:
             known = set(map(addresses.elided, self.settings.addresses()))
             locked = [value for _, value in self.lock.indexes if addresses.is_elided(value)]

@@ -119,10 +119,9 @@ def _plan_for(
     )
     pinning = Pinning(
         inputs,
-        Solver(flink, limits, table, options.allow_undeclared, inputs.source_only),
+        Solver(flink, limits, table, start, options.allow_undeclared, inputs.source_only),
         wheels,
         options.kept,
-        of_flink=start,
         own_needs=options.own_needs,
         skip_import=options.skip_import,
         has_size_limit=options.has_size_limit,
@@ -154,9 +153,8 @@ def _plan_for(
         dependency_files=tuple(path.absolute() for path in inputs.given if _can_be_reread(path)),
         origins=staleness.origins(inputs, python.version, resolution.versions),
     )
-    return Plan(
-        options.kept.carried_into(lock), python, resolution.settings, resolution.pins, wheels
-    )
+    lock = options.kept.carried_into(lock)
+    return Plan(lock, python, resolution.settings, resolution.pins, wheels, pinning.fetched)
 
 
 def _can_be_reread(path: Path) -> bool:

@@ -25,6 +25,7 @@ class Solver:
     flink: Release
     limits: Sequence[Requirement]  # The user's requirements and constraints.
     table: Sequence[Result]
+    of_flink: Collection[str]  # The packages that Flink brings by itself.
     allow_undeclared: bool = False
     source_only: Collection[str] = ()
 
@@ -49,11 +50,16 @@ class Solver:
             return exact
         return recommend.advise(self.table, release(self.flink.line).version, python, axes)
 
+    def _repaired(self, request: ResolveRequest) -> Resolution:
+        return resolver.resolve_repaired(
+            request, lambda asked: resolver.resolve_beside_flink(asked, self.of_flink)
+        )
+
     def _past_caps(self, request: ResolveRequest) -> tuple[ResolveRequest, Resolution]:
         """With `allow_undeclared`, only the caps that stand in the way are lifted."""
         while True:
             try:
-                return request, _repaired(request)
+                return request, self._repaired(request)
             except ConflictError as error:
                 in_the_way = caps_in_conflict.against(error, self.limits)
                 lifted = {*request.lifted, *((cap.owner, cap.name) for cap in in_the_way)}
@@ -81,7 +87,7 @@ class Solver:
             only_wheels = f"--only-binary {name}"
             stricter = replace(request, requirements=(*request.requirements, only_wheels))
             try:
-                resolution = _repaired(stricter)
+                resolution = self._repaired(stricter)
                 request = stricter
             except ConflictError:
                 log.warning("%s has no wheel for the target, and is compiled here.", name)
@@ -111,7 +117,3 @@ class Solver:
             without_wheels=(*lacking, *only_source),
             download_bytes=sum(sizes),
         )
-
-
-def _repaired(request: ResolveRequest) -> Resolution:
-    return resolver.resolve_repaired(request, resolver.resolve_beside_flink)

@@ -174,6 +174,7 @@ def test_bad_usage_is_refused_before_anything_runs(arguments, message):
 
 
 @pytest.mark.flink
+@pytest.mark.extended
 def test_every_form_gives_the_right_result_and_listens_on_loopback_only():
     tool = start("bench", *CELL, "--rows", 5050, "--repeats", 1, "--json", stdout=subprocess.PIPE)
     finish_on_loopback(tool)

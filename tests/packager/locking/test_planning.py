@@ -67,7 +67,7 @@ def test_asking_only_about_the_users_packages_gives_the_answer_of_asking_about_a
     tested = ranking.recommended(store.published(), "1.20.5", "3.11").packages
     asked = resolver.ResolveRequest(conda.interpreter("3.11"), ("apache-flink==1.20.5", wanted))
     asked = replace(asked, preferred=tested)
-    assert resolver.resolve_beside_flink(asked) == resolver.resolve(asked)
+    assert resolver.resolve_beside_flink(asked, asked.preferred) == resolver.resolve(asked)
 
 
 def test_a_wheel_that_is_added_to_a_folder_of_wheels_is_seen_at_once(tmp_path):
@@ -154,3 +154,9 @@ def test_conda_and_poetry_files_settle_what_they_can():
     assert (lock.flink, lock.python[:4], lock.versions["pyarrow"]) == ("1.19.3", "3.10", "11.0.0")
     lock = planned(file=CASES / "poetry/pyproject.toml", flink="2.2").lock
     assert (lock.python[:4], lock.versions["scikit-learn"][:2]) == ("3.12", "1.")
+
+
+def test_a_kept_pin_that_flink_was_not_expected_to_bring_is_kept():
+    python = conda.interpreter("3.11")
+    asked = resolver.ResolveRequest(python, ("apache-flink==1.20.5",), preferred={"idna": "3.6"})
+    assert resolver.resolve_beside_flink(asked, ()).versions["idna"] == "3.6"
