@@ -75,6 +75,7 @@ def test_a_udf_that_returns_a_wrong_value_fails_its_cell(monkeypatch, tmp_path):
     assert "order 0" in result.cause
 
 
+@pytest.mark.extended
 def test_a_hang_is_a_recorded_failure(monkeypatch, tmp_path):
     hang = "__import__('time').sleep(600)"
     result = run_altered_smoke_job(monkeypatch, tmp_path, hang, timeout=20)
@@ -124,12 +125,9 @@ def test_a_memory_limit_is_no_verdict(tmp_path):
 
 @pytest.mark.parametrize(
     ("victim", "kills", "stored"),
-    [
-        ("worker", 99, []),
-        pytest.param("worker", 1, ["pass"], marks=pytest.mark.extended),
-        pytest.param("jvm", 99, [], marks=pytest.mark.extended),
-    ],
+    [("worker", 99, []), ("worker", 1, ["pass"]), ("jvm", 99, [])],
 )
+@pytest.mark.extended
 def test_a_killed_process_is_no_verdict(victim, kills, stored, tmp_path):
     tool = start("test", *AXES, "--pyarrow=20", "--results", "r", stdout=subprocess.DEVNULL)
     while tool.poll() is None:

@@ -13,6 +13,7 @@ def published():
 
 
 @pytest.mark.flink
+@pytest.mark.extended
 def test_flink_1_20_gives_its_known_verdicts(tmp_path):
     axes = ("--flink", "1.20.5", "--python", "3.11", "--pandas", "2.2", "--pyarrow", "11")
     (cell,) = flinkenv_json("test", *axes, "--suite", "full", "--results", tmp_path)["cells"]

@@ -66,6 +66,7 @@ def test_the_standalone_recipe_runs_as_printed(archive, session_cluster):
 
 
 @pytest.mark.flink
+@pytest.mark.extended
 def test_the_python_recipe_runs_as_printed(archive, session_cluster, tmp_path):
     printed = flinkenv("recipe", at_an_odd_path(archive), "--for", "python").stdout
     job = samples.job("job.py", setup=printed)

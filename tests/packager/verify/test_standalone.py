@@ -40,6 +40,7 @@ def test_a_zipped_plain_venv_fails(tmp_path):
     assert f"standard library from {python.entry.path}" in error
 
 
+@pytest.mark.extended
 def test_the_users_job_runs_on_their_cluster(archive, session_cluster):
     job = samples.job("my job, #1.py", end=samples.DETACHES)
     before = session_cluster.rest.jobs()
