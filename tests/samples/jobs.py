@@ -27,7 +27,7 @@ _JOB = """
 from pyflink.table import DataTypes, EnvironmentSettings, TableEnvironment
 from pyflink.table.udf import udf
 
-t_env = TableEnvironment.create(EnvironmentSettings.in_streaming_mode())
+t_env = TableEnvironment.create(EnvironmentSettings.new_instance().in_streaming_mode().build())
 {setup}
 
 @udf(result_type=DataTypes.STRING())

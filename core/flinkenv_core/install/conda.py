@@ -104,6 +104,11 @@ def _solve_once(specs: Sequence[str], target: Platform, day: str) -> tuple[Conda
     return tuple(sorted(pins, key=lambda pin: pin.name))
 
 
+def prefixes_folder() -> Path:
+    """Where every interpreter and JDK is installed."""
+    return cache.cache_dir() / "entries" / "conda"
+
+
 def install(pins: Sequence[CondaPin], as_if_at: str | None = None) -> cache.Entry:
     """Exactly these packages. With `as_if_at`, their files name that prefix, not the cache.
 
@@ -116,7 +121,7 @@ def install(pins: Sequence[CondaPin], as_if_at: str | None = None) -> cache.Entr
 def _install(pins: tuple[CondaPin, ...], as_if_at: str | None, cache_dir: Path) -> cache.Entry:
     hashes = [pin.sha256 for pin in pins]
     key = digest(hashes, as_if_at or cache_dir)
-    prefix = as_if_at or str(cache_dir / "entries" / "conda" / key)
+    prefix = as_if_at or str(prefixes_folder() / key)
 
     def download(folder: Path) -> None:
         main = [pin for pin in pins if pin.name in ("python", "openjdk")] or pins[:1]

@@ -108,9 +108,11 @@ def unimportable(plan: Dict[str, Any], packages: Dict[str, Package]) -> Iterator
     """Flink's own packages are left to the smoke job, which uses them."""
     of_flink = _reached_from(["apache-flink"], packages)
     expected = packages if plan["versions"] is None else plan["versions"]
-    names = [name for name in expected if name not in plan["skipped"]]
+    # Someone may have put a package into the artifact after its build.
+    unlisted = sorted(set(packages).difference(expected)) if plan["self_contained"] else []
+    names = [name for name in [*expected, *unlisted] if name not in plan["skipped"]]
     added = [packages[name] for name in sorted(names) if name not in of_flink]
-    requested = _requested(plan["requested"], added, packages)
+    requested = _requested(plan["requested"], added, packages).union(unlisted)
     importer = Importer(plan, packages)
     for name in sorted(requested.intersection(names).difference(_NOT_IMPORTED)):
         importer.require(packages[name], main_modules(name, packages[name].files))

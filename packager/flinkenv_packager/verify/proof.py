@@ -7,7 +7,9 @@ from pathlib import Path
 
 from flinkenv_core.errors import FindingError
 from flinkenv_core.facts.versions import minor_of
+from flinkenv_core.flink.loader_log import BARE_HOST_LIBRARIES
 from flinkenv_core.flink.smoke_report import Worker
+from flinkenv_core.install import conda
 from flinkenv_core.probes.smoke import MODULES
 from flinkenv_core.system import cache
 from flinkenv_packager.artifact.formats import Format
@@ -55,9 +57,9 @@ def check(
         for name in artifact.importable:
             if not _SHIPPED_BESIDE.search(worker["modules"][name]):
                 raise _outside(f"module {name}", worker["modules"][name])
-        if on_this_machine:  # The interpreter and Flink's packages stand in the cache.
-            foreign = _outside_of([cache.cache_dir()], map(Path, worker["libraries"]))
-            _check_libraries(foreign, artifact, "The worker", importers or {})
+        if on_this_machine:
+            loaded = list(map(Path, worker["libraries"]))
+            _check_beside_a_stand_in(loaded, artifact, "The worker", importers or {})
         return []
     root = _root(worker, artifact)
     parts = {f"module {name}": worker["modules"][name] for name in (*MODULES, *artifact.importable)}
@@ -77,13 +79,23 @@ def check(
 
 def check_job_libraries(job: str, loaded: Iterable[Path], artifact: Artifact, work: Path) -> None:
     """Flink unpacks under `work`, and what a job compiles or unpacks for itself lies there too."""
+    paths = [work / path for path in set(loaded)]
     if is_self_contained(artifact):
-        own = [work, artifact.path]
+        _check_libraries(_outside_of([work, artifact.path], paths), artifact, job, {})
     elif not artifact.format.has_interpreter:
-        own = [cache.cache_dir()]
-    else:
-        return  # A plain venv runs on this machine's Python, with all that it loads.
-    _check_libraries(_outside_of(own, (work / path for path in set(loaded))), artifact, job, {})
+        _check_beside_a_stand_in(paths, artifact, job, {})
+    # A plain venv runs on this machine's Python, with all that it loads.
+
+
+def _check_beside_a_stand_in(
+    loaded: Sequence[Path], artifact: Artifact, who: str, importers: Mapping[str, str]
+) -> None:
+    """A Python in the cache stands in for the nodes' own, which has what its own modules need."""
+    interpreters = conda.prefixes_folder().resolve()
+    of_python = [_read_elf(str(p)) for p in loaded if p.resolve().is_relative_to(interpreters)]
+    needed = {name for library in of_python if library for name in library.needed}
+    foreign = _outside_of([cache.cache_dir()], loaded)
+    _check_libraries(foreign, artifact, who, importers, allowed=needed - BARE_HOST_LIBRARIES)
 
 
 def _outside_of(folders: Sequence[Path], paths: Iterable[Path]) -> list[str]:
@@ -131,12 +143,16 @@ def _check_versions(worker: Worker, artifact: Artifact) -> None:
 
 
 def _check_libraries(
-    paths: Iterable[str], artifact: Artifact, who: str, importers: Mapping[str, str]
+    paths: Iterable[str],
+    artifact: Artifact,
+    who: str,
+    importers: Mapping[str, str],
+    allowed: Iterable[str] = (),
 ) -> None:
     declared = artifact.manifest.host_libraries if artifact.manifest else ()
     libraries = {path: found for path in paths if (found := _read_elf(path))}
     preloaded = _PRELOADED.read_text().split() if _PRELOADED.exists() else []
-    names = {*declared, *map(posixpath.basename, preloaded)}
+    names = {*allowed, *declared, *map(posixpath.basename, preloaded)}
 
     if not (foreign := policy.foreign(libraries, names)):
         return

@@ -137,3 +137,11 @@ def test_a_package_that_differs_from_the_manifest_is_named(install, failure):
 )
 def test_the_modules_that_a_package_is_for(name, files, expected):
     assert package_checks.main_modules(name, files) == expected
+
+
+def test_a_package_that_was_added_after_the_build_is_checked_too(install, failure):
+    install("shop", {"shop.py": ""})
+    install("late", {"late.py": "import left_out"})
+    listed = {"versions": {"shop": "1.0"}, "requested": ["shop"]}
+    assert "import late (late 1.0)" in failure(self_contained=True, **listed)
+    assert failure(**listed) is None  # It belongs to the cluster's own Python.

@@ -125,9 +125,12 @@ def test_a_memory_limit_is_no_verdict(tmp_path):
 
 @pytest.mark.parametrize(
     ("victim", "kills", "stored"),
-    [("worker", 99, []), ("worker", 1, ["pass"]), ("jvm", 99, [])],
+    [
+        ("worker", 99, []),
+        pytest.param("worker", 1, ["pass"], marks=pytest.mark.extended),
+        pytest.param("jvm", 99, [], marks=pytest.mark.extended),
+    ],
 )
-@pytest.mark.extended
 def test_a_killed_process_is_no_verdict(victim, kills, stored, tmp_path):
     tool = start("test", *AXES, "--pyarrow=20", "--results", "r", stdout=subprocess.DEVNULL)
     while tool.poll() is None:

@@ -50,7 +50,6 @@ def test_a_requirement_gets_the_bound_that_its_files_need():
     assert (found["numpy"][:2], found["repairs"]) == ("1.", ["numpy<2"])
 
 
-@pytest.mark.extended
 def test_a_job_that_needs_a_library_of_this_machine_fails(tmp_path_factory):
     elsewhere = library(tmp_path_factory.mktemp("host") / "libhostonly.so.1")
     samples.job("job.py", body=f"import ctypes; ctypes.CDLL('{elsewhere}')")

@@ -1,10 +1,12 @@
 """Each part of a worker's report can fail verification by itself."""
 
+import shutil
 from pathlib import Path
 
 import pytest
 
 from flinkenv_core.errors import FindingError
+from flinkenv_core.install import conda
 from flinkenv_core.probes.smoke import MODULES
 from flinkenv_packager.artifact.model import described_by
 from flinkenv_packager.verify import proof
@@ -67,3 +69,18 @@ def test_a_library_of_this_machine_fails_unless_the_nodes_are_known_to_have_it(t
         check(worker, host_libraries=("libhostonly.so",))
     assert check(worker, host_libraries=("core.so",)) == loaded
     assert check(worker, on_this_machine=False) == loaded
+
+
+def test_what_the_stand_in_python_needs_is_no_fault_of_a_wheelhouse(tmp_path, monkeypatch):
+    monkeypatch.setenv("FLINKENV_CACHE_DIR", str(tmp_path / "cache"))
+    samples.needs_a_library_of_this_machine(tmp_path)
+    artifact = described_by(samples.manifest("wheelhouse"), Path("/wheels"))
+
+    def check_loaded_from(folder):
+        folder.mkdir(parents=True)
+        loaded = [Path(shutil.copy(tmp_path / "core.so", folder)), tmp_path / "libhostonly.so"]
+        proof.check_job_libraries("job.py", loaded, artifact, tmp_path)
+
+    check_loaded_from(conda.prefixes_folder() / "python")
+    with pytest.raises(FindingError, match="libhostonly"):
+        check_loaded_from(tmp_path / "cache" / "a-package")
