@@ -17,6 +17,8 @@ from flinkenv_core.system.resources import PROBES
 MODULE = "flinkenv_package_checks"
 FAULT = "package-check"
 _REPORT = re.compile(rf"VerificationError: {MARK}(\[.*\])")
+# numba looks a built-in up in the module that defines it, and PyFlink has put a method there.
+_REPLACED_PRINT = "beam_sdk_worker_main' has no attribute 'print'"
 _LIBRARY = re.compile(r"shared (object|library)|failed to find lib|\.so\b.*not found", re.I)
 
 
@@ -88,6 +90,12 @@ def _described(failure: Mapping[str, str]) -> tuple[str, str]:
     missing = failure["missing"]
     owner = f"{package} {failure['version']}".strip()
     cause = f"import {failure['module']} ({owner}) fails in the worker: {error}"
+    if _REPLACED_PRINT in error:
+        return cause, (
+            "PyFlink's worker replaces `print`, which breaks this import in any environment. Run "
+            "`sys.modules[print.__module__].print = print` in your code before it"
+            + ("." if package == OWN_CODE else f", and pass --skip-import {package}.")
+        )
     if package == OWN_CODE:
         add = f"Add the package that provides {missing} to the requirements"
         return cause, f"{add if missing else 'Mend it'}, or leave the file out with --exclude."

@@ -8,6 +8,7 @@ from flinkenv_core.flink import worker_checks
 from flinkenv_core.flink.worker_checks import WorkerChecks
 from flinkenv_core.install.resolver import JARS
 from flinkenv_core.system.resources import SMOKE_JOB
+from flinkenv_packager import knowledge
 from flinkenv_packager.artifact import flink_options
 from flinkenv_packager.artifact.flink_options import CLIENT, FILES, WORKER
 from flinkenv_packager.artifact.formats import Format
@@ -58,7 +59,8 @@ def checks_for(artifact: Artifact, skip_import: Sequence[str], notes: str) -> Wo
         skipped=(*described.skip_import, *skip_import),
         modules=described.modules,
         scripts=described.scripts,
-        host_libraries=described.host_libraries,
+        # The audit has seen to it that only optional modules need the tolerated ones.
+        host_libraries=(*described.host_libraries, *knowledge.table()["tolerated"]),
         is_audited=True,
     )
 

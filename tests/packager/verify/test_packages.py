@@ -1,6 +1,7 @@
 """Real packages that install and then do not work are repaired or refused; healthy ones pass."""
 
 import os
+import re
 import zipfile
 from pathlib import Path
 
@@ -112,3 +113,15 @@ def test_popular_packages_are_verified(group, flink):
     built = flinkenv_json("build", "--flink", flink, "-r", "r.txt", "-o", "env.tar.gz")
     assert built["verified"]
     Path("env.tar.gz").unlink()
+
+
+@pytest.mark.extended
+def test_numba_is_refused_with_a_cure_that_works():
+    refusal = flinkenv("build", *TARGET, "numba", "-o", "env.zip", expect=1).stderr
+    statement = re.search("Run `(.*?)`", refusal)[1]
+    assert "--skip-import numba" in refusal
+    write(Path(), {"helpers.py": ""})
+    compiles = "import numba; return 'twice %d' % numba.njit(lambda x: 2 * x)(n)"
+    samples.job("job.py", body=f"{statement}; {compiles}")
+    cured = ["numba", "--skip-import=numba", "--include=helpers.py", "--job=job.py"]
+    assert "twice 14" in flinkenv("build", *TARGET, *cured, "-o", "env.zip").stdout
