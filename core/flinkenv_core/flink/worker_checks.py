@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from flinkenv_core.faults import blame
+from flinkenv_core.faults import blame, table
 from flinkenv_core.faults.blame import Cause
 from flinkenv_core.probes.package_checks import MARK, OWN_CODE
 from flinkenv_core.system.process import Finished
@@ -96,6 +96,8 @@ def _described(failure: Mapping[str, str]) -> tuple[str, str]:
             "`sys.modules[print.__module__].print = print` in your code before it"
             + ("." if package == OWN_CODE else f", and pass --skip-import {package}.")
         )
+    if too_old := table.find(table.by_id("glibc-too-old"), error.encode(errors="replace")):
+        return f"{cause}\n{too_old.cause}", too_old.fix
     if package == OWN_CODE:
         add = f"Add the package that provides {missing} to the requirements"
         return cause, f"{add if missing else 'Mend it'}, or leave the file out with --exclude."

@@ -145,3 +145,12 @@ def test_a_package_that_was_added_after_the_build_is_checked_too(install, failur
     listed = {"versions": {"shop": "1.0"}, "requested": ["shop"]}
     assert "import late (late 1.0)" in failure(self_contained=True, **listed)
     assert failure(**listed) is None  # It belongs to the cluster's own Python.
+
+
+def test_a_package_that_needs_a_newer_glibc_is_told_to_be_built_for_the_hosts(install, failure):
+    error = "libc.so.6: version `GLIBC_2.99' not found (required by shop/_core.so)"
+    install("shop", {"shop.py": f"raise OSError({error!r})"})
+    told = failure(requested=["shop"])
+    assert "_core.so needs glibc 2.99" in told
+    assert "--glibc" in told
+    assert "--assume" not in told
