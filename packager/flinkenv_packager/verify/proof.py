@@ -18,6 +18,7 @@ from flinkenv_packager.artifact.model import UNPACKED_FOLDER, Artifact
 from flinkenv_packager.elf import policy
 from flinkenv_packager.elf.read import Elf, read_elf
 
+RUNTIME_FOLDER = "runtime"  # Of the work folder, for an artifact that brings no interpreter.
 _UNPACKED = re.compile(rf".*?/python-dist-[^/]+/python-archives/{UNPACKED_FOLDER}/")
 # Flink links python-files to its distributed cache, and the report's paths have links resolved.
 _SHIPPED_BESIDE = re.compile(
@@ -59,7 +60,8 @@ def check(
                 raise _outside(f"module {name}", worker["modules"][name])
         if on_this_machine:
             loaded = list(map(Path, worker["libraries"]))
-            _check_beside_a_stand_in(loaded, artifact, "The worker", importers or {})
+            runtime = Path(worker["prefix"])
+            _check_beside_a_stand_in(runtime, loaded, artifact, "The worker", importers or {})
         return []
     root = _root(worker, artifact)
     parts = {f"module {name}": worker["modules"][name] for name in (*MODULES, *artifact.importable)}
@@ -83,17 +85,21 @@ def check_job_libraries(job: str, loaded: Iterable[Path], artifact: Artifact, wo
     if is_self_contained(artifact):
         _check_libraries(_outside_of([work, artifact.path], paths), artifact, job, {})
     elif not artifact.format.has_interpreter:
-        _check_beside_a_stand_in(paths, artifact, job, {})
+        _check_beside_a_stand_in(work / RUNTIME_FOLDER, paths, artifact, job, {})
     # A plain venv runs on this machine's Python, with all that it loads.
 
 
 def _check_beside_a_stand_in(
-    loaded: Sequence[Path], artifact: Artifact, who: str, importers: Mapping[str, str]
+    runtime: Path,
+    loaded: Sequence[Path],
+    artifact: Artifact,
+    who: str,
+    importers: Mapping[str, str],
 ) -> None:
-    """A Python in the cache stands in for the nodes' own, which has what its own modules need."""
-    interpreters = conda.prefixes_folder().resolve()
-    of_python = [_read_elf(str(p)) for p in loaded if p.resolve().is_relative_to(interpreters)]
-    needed = {name for library in of_python if library for name in library.needed}
+    """`runtime` stands in for the nodes' own Python and PyFlink, which have what they need."""
+    not_its_own = _outside_of([runtime, conda.prefixes_folder()], loaded)
+    its_own = {str(path.resolve()) for path in loaded}.difference(not_its_own)
+    needed = {name for library in map(_read_elf, its_own) if library for name in library.needed}
     foreign = _outside_of([cache.cache_dir()], loaded)
     _check_libraries(foreign, artifact, who, importers, allowed=needed - BARE_HOST_LIBRARIES)
 

@@ -16,6 +16,7 @@ from flinkenv_packager.artifact.model import UNPACKED_FOLDER, Artifact
 from flinkenv_packager.cluster import staging
 from flinkenv_packager.cluster.jobs import Cluster, Submission
 from flinkenv_packager.verify import proof
+from flinkenv_packager.verify.proof import RUNTIME_FOLDER
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ def submitter(artifact: Artifact, cluster: Cluster, work: Path, *, is_ours: bool
         unpacked = staging.unpack(artifact.path, work / UNPACKED_FOLDER)
         options[CLIENT] = f"{cluster.place(unpacked)}/{artifact.interpreter}"
     if artifact.manifest and not artifact.format.has_interpreter:
-        runtime = staging.plain_runtime(artifact.manifest, work / "runtime")
+        runtime = staging.plain_runtime(artifact.manifest, work / RUNTIME_FOLDER)
         options |= dict.fromkeys([CLIENT, WORKER] if is_ours else [CLIENT], str(runtime.python))
     if artifact.manifest and artifact.format is Format.AWS:
         unpacked = staging.unpack(artifact.path, work / "application")

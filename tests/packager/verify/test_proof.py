@@ -75,12 +75,14 @@ def test_what_the_stand_in_python_needs_is_no_fault_of_a_wheelhouse(tmp_path, mo
     monkeypatch.setenv("FLINKENV_CACHE_DIR", str(tmp_path / "cache"))
     samples.needs_a_library_of_this_machine(tmp_path)
     artifact = described_by(samples.manifest("wheelhouse"), Path("/wheels"))
+    work = tmp_path / "cache" / "work"
 
     def check_loaded_from(folder):
         folder.mkdir(parents=True)
         loaded = [Path(shutil.copy(tmp_path / "core.so", folder)), tmp_path / "libhostonly.so"]
-        proof.check_job_libraries("job.py", loaded, artifact, tmp_path)
+        proof.check_job_libraries("job.py", loaded, artifact, work)
 
     check_loaded_from(conda.prefixes_folder() / "python")
+    check_loaded_from(work / proof.RUNTIME_FOLDER / "pyarrow")
     with pytest.raises(FindingError, match="libhostonly"):
-        check_loaded_from(tmp_path / "cache" / "a-package")
+        check_loaded_from(work / "a-package")
