@@ -17,6 +17,7 @@ import docker
 from flinkenv_core.facts.releases import release
 from flinkenv_core.install import conda, distributions, resolver
 from flinkenv_packager.cluster.flink_home import flink_home
+from flinkenv_packager.docker import builder_image
 
 FLINK = "1.20.5"
 _SUITES = {"11": "bullseye", "12": "bookworm"}
@@ -74,10 +75,10 @@ def flink(version=FLINK, *, starts_as_root=True):
 
 def python():
     """In place of the official Python image, which the container build starts from."""
-    tag = "flinkenv-stand-in/python:3.11"
+    tag = f"flinkenv-stand-in/python:{builder_image.PYTHON}"
     if _exists(tag):
         return tag
-    interpreter = conda.interpreter("3.11")
+    interpreter = conda.interpreter(builder_image.PYTHON)
     dockerfile = f"FROM {debian()}\nADD files.tar /\nENV PATH=/opt/python/bin:$PATH\n"
     return _build(tag, dockerfile, lambda tar: tar.add(interpreter.entry.path, "opt/python"))
 

@@ -23,7 +23,8 @@ from flinkenv_packager.docker.engine import Engine
 
 log = logging.getLogger("flinkenv")
 
-DEFAULT_BASE = "python:3.11-bookworm"
+PYTHON = "3.15"
+DEFAULT_BASE = f"python:{PYTHON}-bookworm"
 CACHE = "/var/cache/flinkenv"
 _REPOSITORY = "flinkenv-builder"
 _SOURCE = "/opt/flinkenv/source"
@@ -43,7 +44,7 @@ def builder(engine: Engine) -> Image:
     with tempfile.TemporaryDirectory() as folder:
         context = Path(folder)
         (context / "Dockerfile").write_text(dockerfile, encoding="utf-8")
-        target = ["--python-version=3.11", f"--python-platform={linux.for_uv}"]
+        target = [f"--python-version={PYTHON}", f"--python-platform={linux.for_uv}"]
         options = ["--target=dependencies", "--only-binary=:all:", f"--python={sys.executable}"]
         done = uv.run(["pip", "install", "--no-cache", *target, *options, *pins], cwd=context)
         if not done.ok:
