@@ -4,7 +4,7 @@ import functools
 import inspect
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 from flinkenv_core.arguments import StrPath
 from flinkenv_core.errors import (
@@ -56,12 +56,8 @@ __all__ = [
     "verify",
 ]
 
-Flags = ParamSpec("Flags")
-Given = TypeVar("Given")
-Value = TypeVar("Value")
 
-
-def _taking(
+def _taking[**Flags, Given, Value](
     flags: Callable[Flags, Given], work: Callable[[Given], Value]
 ) -> Callable[Flags, Value]:
     """`work` as a function whose arguments are the fields of `flags`."""

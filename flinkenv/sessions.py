@@ -19,7 +19,6 @@ import threading
 from collections.abc import Callable, Iterable, Sequence
 from multiprocessing.connection import Client, Connection, Listener
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import nox
 
@@ -28,9 +27,7 @@ from flinkenv_core.facts import settings
 from flinkenv_core.facts.versions import minor_of
 from flinkenv_matrix.model import plan
 from flinkenv_matrix.model.cell import AXES, Cell, cross
-
-if TYPE_CHECKING:
-    from flinkenv.cli.session_host import Host
+lazy from flinkenv.cli.session_host import Host
 
 _HOST_VARIABLE = "FLINKENV_NOX_HOST"
 
@@ -94,8 +91,6 @@ def _connect(
     started: list[Host] = []
 
     def ask(job: CellRequest) -> Answer:
-        from flinkenv.cli.session_host import Host  # `nox -l` and other sessions need none of it.
-
         cell, suite, arguments = job
         try:
             with lock:

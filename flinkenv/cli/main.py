@@ -7,20 +7,20 @@ import os
 import pkgutil
 import sys
 from typing import Annotated, NoReturn
+lazy from importlib.metadata import version
 
 import typer
 
 from flinkenv.cli import commands, output
 from flinkenv_core.errors import FlinkenvError, MachineError, UsageError
 from flinkenv_core.system import signals
+lazy from flinkenv_core.system.cache import cache_dir
 
 _BAD_PATH = (errno.ENOENT, errno.EISDIR, errno.ENOTDIR, errno.ENAMETOOLONG, errno.EEXIST)
 
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
         output.answer(f"flinkenv {version('flinkenv')}")
         raise typer.Exit
 
@@ -86,6 +86,4 @@ def main() -> None:
 
 
 def _in_cache(error: OSError) -> bool:
-    from flinkenv_core.system.cache import cache_dir
-
     return os.fspath(error.filename or "").startswith(str(cache_dir()))

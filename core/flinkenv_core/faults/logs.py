@@ -112,7 +112,7 @@ def _unwrapped(line: str) -> str:
     if line.startswith(('{"', '[{"', "{ ")):
         try:
             return "\n".join(_strings(json.loads(line)))
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             pass  # Cut by a block's edge or by a log driver.
     elif "\\n\\t" not in line and '\\"' not in line:
         return line

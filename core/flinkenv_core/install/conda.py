@@ -10,7 +10,11 @@ import sys
 from collections.abc import Coroutine, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
+
+lazy import rattler
+lazy from rattler.exceptions import SolverError
+lazy from rattler.package_streaming import download_and_extract
 
 from flinkenv_core.errors import ConflictError, MachineError
 from flinkenv_core.facts import platform
@@ -20,7 +24,6 @@ from flinkenv_core.system import cache
 from flinkenv_core.system.files import digest, write_text
 
 log = logging.getLogger("flinkenv")
-Value = TypeVar("Value")
 
 LICENCES = ".flinkenv-licences"  # In a prefix: a folder of texts for each package.
 _DOWNLOADS_AT_ONCE = 8
@@ -157,9 +160,6 @@ def _pin_of(record: Any) -> CondaPin:
 
 
 async def _solve(specs: Sequence[str], glibc: str) -> list[Any]:
-    import rattler
-    from rattler.exceptions import SolverError
-
     host = [
         rattler.GenericVirtualPackage(
             rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
@@ -180,8 +180,6 @@ async def _solve(specs: Sequence[str], glibc: str) -> list[Any]:
 
 
 async def _download(pins: Sequence[CondaPin], folder: Path) -> None:
-    from rattler.package_streaming import download_and_extract
-
     client, gateway, _lease = conda_channel.connect()
     specs = [f"{pin.name} =={pin.version} {pin.build}" for pin in pins]
     offered = {r.sha256.hex(): r for r in await conda_channel.records(gateway, specs) if r.sha256}
@@ -204,8 +202,6 @@ async def _download(pins: Sequence[CondaPin], folder: Path) -> None:
 
 
 async def _link(pins: Sequence[CondaPin], packages: Path, folder: Path, prefix: str) -> None:
-    import rattler
-
     def record_of(pin: CondaPin) -> Any:
         extracted = packages / _folder_name(pin)
         described = rattler.PackageRecord.from_index_json(extracted / "info" / "index.json")
@@ -223,7 +219,7 @@ async def _link(pins: Sequence[CondaPin], packages: Path, folder: Path, prefix: 
     )
 
 
-def _call(request: Coroutine[Any, Any, Value]) -> Value:
+def _call[Value](request: Coroutine[Any, Any, Value]) -> Value:
     if sys.platform != "linux":
         request.close()
         raise MachineError(

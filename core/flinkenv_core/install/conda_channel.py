@@ -7,13 +7,14 @@ import sys
 from collections.abc import Coroutine, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
+
+lazy import rattler
+lazy import yaml
 
 from flinkenv_core.errors import FlinkenvError, MachineError, UsageError
 from flinkenv_core.system import cache
 from flinkenv_core.system.redact import hosts_only
-
-Value = TypeVar("Value")
 
 FORGE = "conda-forge"
 # The later wins, as in conda.
@@ -40,8 +41,6 @@ def channel(name: str = FORGE) -> str:
 
 def connect() -> tuple[Any, Any, cache.Entry]:
     """A client and a gateway. The entry keeps the gateway's files in the cache."""
-    import rattler  # Slow to import, and a warm cache does not need it.
-
     config = rattler.Config.load_from_default_locations("rattler")
     for scheme, proxy in (_condarc().get("proxy_servers") or {}).items():
         if scheme in ("http", "https"):
@@ -56,15 +55,13 @@ def connect() -> tuple[Any, Any, cache.Entry]:
 
 async def records(gateway: Any, specs: Sequence[str], name: str = FORGE) -> list[Any]:
     """For Linux, on whatever system this runs."""
-    import rattler
-
     native = rattler.Subdir.current() if sys.platform == "linux" else rattler.Subdir("linux-64")
     subdirs = [native, rattler.Subdir("noarch")]
     answer = await gateway.query([channel(name)], subdirs, list(specs), recursive=False)
     return [record for found in answer for record in found]
 
 
-def call(request: Coroutine[Any, Any, Value]) -> Value:
+def call[Value](request: Coroutine[Any, Any, Value]) -> Value:
     try:
         return _run_to_end(request)
     except FlinkenvError:
@@ -76,7 +73,7 @@ def call(request: Coroutine[Any, Any, Value]) -> Value:
         ) from None
 
 
-def _run_to_end(request: Coroutine[Any, Any, Value]) -> Value:
+def _run_to_end[Value](request: Coroutine[Any, Any, Value]) -> Value:
     try:
         asyncio.get_running_loop()
     except RuntimeError:
@@ -94,11 +91,9 @@ def _condarc() -> dict[str, Any]:
     for name in _CONDARC:
         path = Path(os.path.expandvars(name)).expanduser()
         if path.is_file():
-            import yaml  # Slow to import.
-
             try:
                 settings |= yaml.safe_load(path.read_bytes()) or {}
-            except (yaml.YAMLError, TypeError, ValueError):
+            except yaml.YAMLError, TypeError, ValueError:
                 raise UsageError(
                     f"{path} is not valid YAML.", "`conda config` tells why."
                 ) from None

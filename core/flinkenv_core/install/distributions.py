@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
+lazy import resource  # Not on Windows, which builds in a container.
 
 from packaging.requirements import Requirement
 
@@ -78,8 +79,6 @@ def fetch_all(
     known: dict[Pin, Distribution] | None = None,
 ) -> list[Distribution]:
     """`known` holds what this run has fetched and checked already, and gains the rest."""
-    import resource  # Not on Windows, which builds in a container.
-
     # Every cache entry in use is an open file, and a package has up to five.
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 1 << 14)), hard))

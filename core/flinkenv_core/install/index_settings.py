@@ -49,7 +49,7 @@ class IndexSettings:
     def indexes(self) -> list[Mapping[str, Any]]:
         return list(self.table.get("index", ()))
 
-    def for_pins(self) -> "IndexSettings":
+    def for_pins(self) -> IndexSettings:
         """For fetching what is resolved already, where an override would put another version."""
         table = {k: v for k, v in self.table.items() if k not in _ONLY_FOR_RESOLVING}
         return replace(self, table=table)

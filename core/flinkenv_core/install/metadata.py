@@ -50,6 +50,6 @@ def _if_it_applies(line: str, python: str, extra: str) -> Requirement | None:
         try:
             requirement = Requirement(text)
             return requirement if applies(requirement, python, extra) else None
-        except (InvalidRequirement, UsageError, RecursionError):
+        except InvalidRequirement, UsageError, RecursionError:
             continue
     return None

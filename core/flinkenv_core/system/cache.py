@@ -19,6 +19,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+lazy import fcntl  # Not on Windows, where the commands that need no cache still work.
 
 import platformdirs
 
@@ -38,7 +39,7 @@ def size_limit() -> int:
     text = os.environ.get("FLINKENV_CACHE_MAX_GB") or DEFAULT_LIMIT_GB
     try:
         return int(float(text) * 1e9)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise UsageError(
             f"FLINKENV_CACHE_MAX_GB is {text!r}, which is not a number.", "Set it to, say, 15."
         ) from None
@@ -48,15 +49,13 @@ class FileLock:
     """An advisory lock on a file or a folder, held until it is released or nothing refers to it."""
 
     def __init__(self, path: Path, *, shared: bool = False, wait: bool = True) -> None:
-        import fcntl  # Not on Windows, where the commands that need no cache still work.
-
         path.parent.mkdir(parents=True, exist_ok=True)
         descriptor = os.open(path, os.O_RDONLY | (0 if path.is_dir() else os.O_CREAT), 0o666)
         self.release = weakref.finalize(self, os.close, descriptor)
         mode = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
         fcntl.flock(descriptor, mode | (0 if wait else fcntl.LOCK_NB))
 
-    def __enter__(self) -> "FileLock":
+    def __enter__(self) -> FileLock:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -192,7 +191,7 @@ def _evict(path: Path) -> bool:
     try:
         with FileLock(_lock_path(path), wait=False), scratch() as bin_:
             path.rename(bin_ / "evicted")
-    except (BlockingIOError, FileNotFoundError):
+    except BlockingIOError, FileNotFoundError:
         return False
     return True
 

@@ -7,6 +7,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+lazy import resource  # Not on Windows.
 
 CGROUPS = Path("/sys/fs/cgroup")
 OWN_CGROUPS = Path("/proc/self/cgroup")
@@ -46,8 +47,6 @@ def out_of_memory_kills() -> int:
 def has_memory_ulimit() -> bool:
     if sys.platform != "linux":
         return False
-    import resource  # Not on Windows.
-
     kinds = (resource.RLIMIT_AS, resource.RLIMIT_DATA)
     return any(resource.getrlimit(kind)[0] != resource.RLIM_INFINITY for kind in kinds)
 

@@ -2,21 +2,17 @@
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 from flinkenv_core.system import process
 
-Item = TypeVar("Item")
-Value = TypeVar("Value")
 
-
-def parallel_map(
+def parallel_map[Item, Value](
     function: Callable[[Item], Value], items: Iterable[Item], threads: int
 ) -> list[Value]:
     with ThreadPoolExecutor(threads) as pool:
         try:
             return list(pool.map(function, items))
-        except (KeyboardInterrupt, SystemExit):
+        except KeyboardInterrupt, SystemExit:
             with process.all_stopped():
                 pool.shutdown(cancel_futures=True)
             raise

@@ -35,7 +35,7 @@ def is_intact(folder: Path, *, read_all: bool = False) -> bool:
             has_newer |= is_newer
             if status.st_size != size or ((read_all or is_newer) and _checksum(path) != checksum):
                 return False
-    except (FileNotFoundError, NotADirectoryError, ValueError):
+    except FileNotFoundError, NotADirectoryError, ValueError:
         return False
     if has_newer:  # As in a cache that was copied, which need not be read again next time.
         with contextlib.suppress(OSError):

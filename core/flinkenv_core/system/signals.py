@@ -14,7 +14,7 @@ def stop_by_exception() -> None:
     sys.unraisablehook = _signal_again
 
 
-def _signal_again(lost: "sys.UnraisableHookArgs") -> None:
+def _signal_again(lost: sys.UnraisableHookArgs) -> None:
     """Python drops an exception that is raised in a finalizer, or in this hook."""
     if lost.exc_type in _RAISED_BY:
         threading.Timer(_RETRY_SECONDS, os.kill, (os.getpid(), _RAISED_BY[lost.exc_type])).start()

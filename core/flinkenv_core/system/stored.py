@@ -3,16 +3,14 @@
 import json
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
 from flinkenv_core.errors import UsageError
 
-Value = TypeVar("Value")
 
-
-def read(
+def read[Value](
     text: str | bytes,
     parse: Callable[[Any], Value],
     *,
@@ -37,7 +35,9 @@ def read(
         ) from None
 
 
-def typed(document: object, kind: type[Value], path_of: Callable[[str], Path] = Path) -> Value:
+def typed[Value](
+    document: object, kind: type[Value], path_of: Callable[[str], Path] = Path
+) -> Value:
     """Raises ValueError where the document does not fit the type's annotations."""
     try:
         return msgspec.convert(document, kind, dec_hook=lambda _, text: path_of(text))

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Option
 
@@ -12,9 +12,9 @@ from flinkenv.cli.options import Json, SkipImport
 from flinkenv_core.facts import settings
 from flinkenv_core.facts.settings import Settings
 from flinkenv_packager.build.flags import BuildFlags
-
-if TYPE_CHECKING:
-    from flinkenv_packager.build.pipeline import Built
+lazy from flinkenv_packager import recipes
+lazy from flinkenv_packager.build.dispatch import build
+lazy from flinkenv_packager.build.pipeline import Built
 
 _LARGEST = 8
 
@@ -76,8 +76,6 @@ def command(
       flinkenv build --flink 1.20 -r requirements.txt --format image -o my-flink-job:1
     """
     arguments = dict(locals())
-    from flinkenv_packager.build.dispatch import build
-
     del arguments["out"], arguments["no_verify"], arguments["as_json"]
     project = settings.load()
     arguments["timeout"] = timeout or project.timeout
@@ -95,7 +93,7 @@ def command(
         _show(built)
 
 
-def _document(built: "Built") -> dict[str, object]:
+def _document(built: Built) -> dict[str, object]:
     described = built.manifest
     return {
         "artifact": built.artifact,
@@ -120,9 +118,7 @@ def _document(built: "Built") -> dict[str, object]:
     }
 
 
-def _show(built: "Built") -> None:
-    from flinkenv_packager import recipes
-
+def _show(built: Built) -> None:
     described = built.manifest
     sizes = [item for item in built.sizes.items() if item[1]]
     state = "verified" if built.verified else "not verified"

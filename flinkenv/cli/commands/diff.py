@@ -15,6 +15,8 @@ from flinkenv_matrix.advice.sides import Side
 from flinkenv_matrix.model.result import Result
 from flinkenv_matrix.model.status import status_of
 from flinkenv_matrix.model.store import SCHEMA
+lazy from flinkenv_packager.docker import lookup
+lazy from flinkenv_packager.locking import lock
 
 _HELP = "Such as 1.20, or 1.20,python=3.10,pyarrow=14, or the path of a lock, archive or venv."
 
@@ -64,9 +66,6 @@ def _side(name: str, known: Sequence[Result]) -> Side:
     # A folder that happens to be called 1.20 is not what `diff 1.20 2.3` means.
     if not os.path.exists(name) or (name.replace(".", "0").isdigit() and name[0] != "."):
         return sides.tested_side(name, known)
-    from flinkenv_packager.docker import lookup  # Slow to import, and names do not need them.
-    from flinkenv_packager.locking import lock
-
     if name.endswith((".json", ".lock")):
         locked = lock.load(Path(name))
         return sides.installed_side(name, locked.python, locked.versions, known)

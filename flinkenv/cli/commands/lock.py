@@ -11,6 +11,7 @@ from flinkenv.cli import output
 from flinkenv.cli.options import Json, SkipImport
 from flinkenv_core.facts import settings
 from flinkenv_packager.build.flags import LockFlags
+lazy from flinkenv_packager.build.lock_only import lock
 
 
 def command(
@@ -52,8 +53,6 @@ def command(
       flinkenv lock --upgrade-package scikit-learn -o env.lock.json
     """
     arguments = dict(locals())
-    from flinkenv_packager.build.lock_only import lock
-
     del arguments["out"], arguments["as_json"]
     project = settings.load()
     arguments["format"] = format or project.format

@@ -16,6 +16,7 @@ from flinkenv_matrix.model.result import Result
 from flinkenv_matrix.model.status import status_of
 from flinkenv_matrix.model.store import load
 from flinkenv_matrix.views import exports, markdown
+lazy from flinkenv_matrix.views import page
 
 Format = Literal["text", "markdown", "csv", "json", "html"]
 
@@ -70,8 +71,6 @@ def _print_document(table: Table, form: Format) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     if form == "html":
-        from flinkenv_matrix.views import page  # The other formats need none of its imports.
-
         text = page.as_html(table)
     else:
         write = {"json": exports.as_json, "csv": exports.as_csv, "markdown": markdown.as_markdown}

@@ -3,15 +3,15 @@
 import functools
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+
+lazy from packaging.requirements import InvalidRequirement, Requirement
+lazy from packaging.specifiers import SpecifierSet
+lazy from packaging.utils import canonicalize_name
 
 from flinkenv_core.errors import UsageError
 from flinkenv_core.facts.versions import numbers
 from flinkenv_core.system.redact import hosts_only
-
-# packaging takes longer to import than most answers take to find, so it is imported where used.
-if TYPE_CHECKING:
-    from packaging.requirements import Requirement
+lazy from flinkenv_core.install.markers import applies
 
 _AXIS_FIXES = {
     "flink": "Pass it as --flink 1.20.",
@@ -27,7 +27,7 @@ class VersionRange:
     specifier: str
 
     @classmethod
-    def exactly(cls, name: str, prefix: str) -> "VersionRange":
+    def exactly(cls, name: str, prefix: str) -> VersionRange:
         """As an axis flag means it: 2.2 is any 2.2.x."""
         whole = name in ("python", "java") or prefix.count(".") > 1 or prefix.islower()
         return cls(name, f"=={prefix}" if whole else f"=={prefix}.*")
@@ -59,10 +59,6 @@ def parse_ranges(requirements: Iterable[str], flink: str, python: str) -> list[V
     """One range a package, from the requirements whose markers hold for a worker on this Python."""
     specifiers: dict[str, list[str]] = {}
     for text in requirements:
-        from flinkenv_core.install.markers import (
-            applies,
-        )  # Slow to import, and most calls have none.
-
         name, requirement = _parse(text)
         if applies(requirement, python):
             specifiers.setdefault(name, []).extend(sorted(map(str, requirement.specifier)))
@@ -76,17 +72,14 @@ def parse_ranges(requirements: Iterable[str], flink: str, python: str) -> list[V
 
 
 @functools.cache
-def _parse(text: str) -> tuple[str, "Requirement"]:
-    from packaging.requirements import InvalidRequirement, Requirement
-    from packaging.utils import canonicalize_name
-
+def _parse(text: str) -> tuple[str, Requirement]:
     shown = hosts_only(text[:MAX_REQUIREMENT_LENGTH])
     example = "Write it as pip does, in quotes for the shell: 'pyarrow>=14'."
     if len(text) > MAX_REQUIREMENT_LENGTH:
         raise UsageError(f"A requirement is over {MAX_REQUIREMENT_LENGTH} characters.", example)
     try:
         requirement = Requirement(text.strip())
-    except (InvalidRequirement, RecursionError):
+    except InvalidRequirement, RecursionError:
         raise UsageError(f"{shown!r} is not a requirement.", example) from None
     name = canonicalize_name(requirement.name)
     # `pyarrow 14` and `requirements.txt` are valid names, and would pass as other packages.
@@ -105,6 +98,4 @@ def _parse(text: str) -> tuple[str, "Requirement"]:
 
 @functools.cache
 def _contains(specifier: str, version: str) -> bool:
-    from packaging.specifiers import SpecifierSet
-
     return SpecifierSet(specifier).contains(version, prereleases=True)

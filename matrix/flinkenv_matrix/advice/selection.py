@@ -49,7 +49,9 @@ def select(results: Sequence[Result], axes: Axes | None = None) -> Table:
     untested = [
         _untested(dict(zip(wanted, combination, strict=True)), results)
         for combination in (itertools.product(*wanted.values()) if wanted else ())
-        if not any(all(map(is_version_of, versions, combination)) for versions in tested)
+        if not any(
+            all(map(is_version_of, versions, combination, strict=True)) for versions in tested
+        )
     ]
     return Table(chosen, recommended, untested)
 

@@ -12,6 +12,7 @@ from flinkenv_core.facts.versions import numbers
 from flinkenv_core.system import files, stored
 from flinkenv_core.system.resources import shipped
 from flinkenv_matrix.model.result import AXIS_PACKAGES, Key, Result, today
+lazy from flinkenv_core.system import cache
 
 SCHEMA = 1
 _AFTER_ANY_DATE = "~"
@@ -65,8 +66,6 @@ def merge(results: Iterable[Result], just_run: Sequence[Result] = ()) -> list[Re
 
 def save(folder: Path, results: Iterable[Result], *, just_run: bool = False) -> None:
     """Adds results to a folder. Several processes may do so at once, and any may be killed."""
-    from flinkenv_core.system import cache  # Reading results must stay quick, and needs no cache.
-
     by_flink: dict[str, list[Result]] = {}
     for result in merge(results):
         by_flink.setdefault(result.flink, []).append(result)
@@ -126,7 +125,9 @@ def _since_installed(kept: Mapping[Key, Result], dates: Mapping[Key, str]) -> li
 
 
 def _cut_to(key: Key, precision: Sequence[int]) -> Key:
-    pandas, pyarrow, numpy = map(_first_parts, (key.pandas, key.pyarrow, key.numpy), precision)
+    pandas, pyarrow, numpy = map(
+        _first_parts, (key.pandas, key.pyarrow, key.numpy), precision, strict=True
+    )
     return key._replace(pandas=pandas, pyarrow=pyarrow, numpy=numpy)
 
 

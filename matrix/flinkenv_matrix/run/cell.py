@@ -46,7 +46,7 @@ class RunOptions:
             raise UsageError(f"There is no suite {self.suite!r}.", "Use smoke or full.")
 
     @classmethod
-    def of(cls, settings: Settings, *, fresh_jvm: bool, timeout: float) -> "RunOptions":
+    def of(cls, settings: Settings, *, fresh_jvm: bool, timeout: float) -> RunOptions:
         """Flags over settings. A `timeout` of 0 is no flag."""
         timeout = timeout or settings.timeout or DEFAULT_TIMEOUT
         return cls(settings.suite, fresh_jvm, timeout, project_of(settings))

@@ -44,7 +44,7 @@ class Runner:
         self._lock = threading.Lock()
         self._cells_run = 0
 
-    def __enter__(self) -> "Runner":
+    def __enter__(self) -> Runner:
         return self
 
     def __exit__(self, interruption: object, *_: object) -> None:

@@ -66,7 +66,7 @@ class Manifest:
         return json.dumps(document, indent=1) + "\n"
 
     @classmethod
-    def from_json(cls, text: str | bytes) -> "Manifest":
+    def from_json(cls, text: str | bytes) -> Manifest:
         return stored.read(
             text,
             lambda document: stored.typed(document, cls),

@@ -243,7 +243,7 @@ def _works_when_imported(script: Path) -> bool:
     """Whether it calls anything outside its definitions and its `__main__` guard."""
     try:
         statements = ast.parse(script.read_bytes()).body
-    except (SyntaxError, ValueError, RecursionError):
+    except SyntaxError, ValueError, RecursionError:
         return True  # It may be for a newer Python than this one.
     definitions = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
     for statement in statements:

@@ -8,6 +8,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+lazy from packaging.licenses import InvalidLicenseExpression, canonicalize_license_expression
+
 from flinkenv_core.install import conda
 from flinkenv_core.install.conda import CondaPin
 from flinkenv_core.install.distributions import SITE, Distribution
@@ -49,7 +51,7 @@ def conda_packages(parts: Sequence[Part], lock: Lock) -> list[CondaPackage]:
     return list({package.pin: package for package in found}.values())
 
 
-def of_conda(packages: Sequence[CondaPackage], standard: "StandardTexts") -> Part:
+def of_conda(packages: Sequence[CondaPackage], standard: StandardTexts) -> Part:
     files: dict[str, Member] = {}
     for package in packages:
         folder = f"{FOLDER}/{package.pin.name}/"
@@ -63,7 +65,7 @@ def of_conda(packages: Sequence[CondaPackage], standard: "StandardTexts") -> Par
     return Part(NAME, tuple(files[path] for path in sorted(files)), is_stable=True)
 
 
-def with_text(part: Part, package: Distribution, site: str, standard: "StandardTexts") -> Part:
+def with_text(part: Part, package: Distribution, site: str, standard: StandardTexts) -> Part:
     """Some wheels, such as Beam's, name a licence and leave its text out."""
     if any(_TEXT.search(name) for name in package.files if not name.endswith(".py")):
         return part
@@ -87,8 +89,6 @@ def declared_in(metadata: Metadata) -> list[str]:
 
 
 def as_spdx(text: str) -> str:
-    from packaging.licenses import InvalidLicenseExpression, canonicalize_license_expression
-
     with contextlib.suppress(InvalidLicenseExpression):
         return canonicalize_license_expression(text) if len(text) <= _LONGEST_NAME else ""
     return ""

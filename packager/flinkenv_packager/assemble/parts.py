@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from flinkenv_core.errors import MachineError
 from flinkenv_core.system import cache
@@ -89,7 +89,7 @@ class Part:
     def size(self) -> int:
         return sum(member.size for member in self.members)
 
-    def pieces(self) -> list["Part"]:
+    def pieces(self) -> list[Part]:
         """Cut at names that their hash picks, so that a new file changes only its own piece."""
         runs: list[list[Member]] = [[]]
         for member in self.members:
@@ -99,10 +99,9 @@ class Part:
         return [replace(self, members=tuple(run)) for run in runs]
 
 
-Value = TypeVar("Value")
-
-
-def for_each(function: Callable[[Part], Value], parts: Sequence[Part], threads: int) -> list[Value]:
+def for_each[Value](
+    function: Callable[[Part], Value], parts: Sequence[Part], threads: int
+) -> list[Value]:
     """In the parts' order, but the largest is started first."""
     order = sorted(range(len(parts)), key=lambda at: -parts[at].size)
     values = parallel_map(lambda at: function(parts[at]), order, threads)

@@ -14,7 +14,7 @@ import tempfile
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path, PurePath
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from docker.errors import DockerException
 from docker.models.containers import Container
@@ -31,7 +31,6 @@ from flinkenv_packager.locking import addresses, lock
 from flinkenv_packager.locking.indexes import settings_of
 
 log = logging.getLogger("flinkenv")
-Value = TypeVar("Value")
 
 _WORK = "/flinkenv"  # Not /tmp, which may be the host's, if an output goes there.
 _REQUEST = f"{_WORK}/request"
@@ -44,7 +43,7 @@ _CERTIFICATES = ("SSL_CERT_FILE", "SSL_CLIENT_CERT")
 _STOP_SECONDS = 10
 
 
-def run(stage: Callable[[BuildRequest], Value], request: BuildRequest) -> Value:
+def run[Value](stage: Callable[[BuildRequest], Value], request: BuildRequest) -> Value:
     """The container sees the inputs, read-only, and the folders that the outputs go to."""
     wanted = request.inputs
     locked = lock.load(request.from_lock) if request.from_lock else None

@@ -13,6 +13,8 @@ from flinkenv_packager.build.request import BuildRequest, lock_request
 from flinkenv_packager.locking import lock as locks
 from flinkenv_packager.locking import lock_files, staleness
 from flinkenv_packager.locking.lock import Lock
+lazy from flinkenv_packager.build.pipeline import lock_here
+lazy from flinkenv_packager.locking import replanning
 
 log = logging.getLogger("flinkenv")
 
@@ -39,8 +41,6 @@ def lock(flags: LockFlags) -> Locked:
         request = replace(request, flink=before.flink)
     if flags.check:
         return _checked(request, before)
-    from flinkenv_packager.build.pipeline import lock_here  # --check needs none of it.
-
     made = linux.run(lock_here, request)
     changes = version_changes(_versions(before), _versions(made)) if before else ()
     for change in staleness.of_contents(before.contents, made.contents) if before else ():
@@ -54,7 +54,7 @@ def lock(flags: LockFlags) -> Locked:
 def _readable(path: Path) -> Lock | None:
     try:
         return locks.load(path)
-    except (UsageError, FileNotFoundError):
+    except UsageError, FileNotFoundError:
         return None
 
 
@@ -87,8 +87,6 @@ def _checked(request: BuildRequest, locked: Lock | None) -> Locked:
 
 def changed_projects(request: BuildRequest) -> list[str]:
     """A local project is locked by the hash of its wheel, so it has to be built."""
-    from flinkenv_packager.locking import replanning
-
     locked = locks.load(request.lock_file)
     wheels = replanning.local_wheels(locked, replanning.settings_of(locked, request.inputs))
     return replanning.changed_projects(locked, wheels)

@@ -5,7 +5,6 @@ import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from packaging.requirements import Requirement
 
@@ -30,9 +29,7 @@ from flinkenv_packager.locking import heavy
 from flinkenv_packager.locking import lock as locks
 from flinkenv_packager.locking.choose import FLINK
 from flinkenv_packager.locking.lock import Lock
-
-if TYPE_CHECKING:
-    from flinkenv_packager.verify.verify import Verification
+lazy from flinkenv_packager.verify.verify import DEFAULT_TIMEOUT, Verification, verify
 
 log = logging.getLogger("flinkenv")
 
@@ -46,7 +43,7 @@ class Built:
     manifest: Manifest
     lock: Lock
     lock_file: Path
-    verification: "Verification | None"
+    verification: Verification | None
     included: Included
     image: BuiltImage | None = None  # Then `artifact` is its tag, and `sha256` its id.
 
@@ -187,9 +184,7 @@ def _side_files(
     return texts
 
 
-def _verify(artifact: Path, request: BuildRequest, lock: Lock) -> "Verification":
-    from flinkenv_packager.verify.verify import DEFAULT_TIMEOUT, verify  # Slow to import.
-
+def _verify(artifact: Path, request: BuildRequest, lock: Lock) -> Verification:
     log.info("Verifying it on a standalone cluster")
     # The job of an aws zip reads the service's streams and properties, and never ends.
     job = None if request.format.holds_the_job else lock.contents.job

@@ -22,6 +22,7 @@ from flinkenv_packager.inputs import Inputs
 from flinkenv_packager.locking import lock_files
 from flinkenv_packager.locking.advised import AdvisedCommand
 from flinkenv_packager.locking.lock import SUFFIX, ContentFlags
+lazy from flinkenv_packager.verify.verify import flink_of_cluster
 
 MAX_THREADS = 8
 _REPEATED = ("glibc", "torch", "include", "exclude", "slim", "assume", "skip_import", "job", "jar")
@@ -119,8 +120,6 @@ def _request(
 ) -> BuildRequest:
     flink = flags.flink
     if flags.cluster:
-        from flinkenv_packager.verify.verify import flink_of_cluster  # Slow to import.
-
         flink = flink_of_cluster(flags.cluster, flink)
     if format_ is Format.AWS and flink:
         aws.require_runtime(release(flink).version, flags.python)

@@ -73,7 +73,7 @@ class Containers:
             inside = self._jdk.home.relative_to(self._jdk.entry.path)
             self._variables["JAVA_HOME"] = str(Path(_ROOT, "jdk", inside))
 
-    def __enter__(self) -> "Containers":
+    def __enter__(self) -> Containers:
         return self
 
     def __exit__(self, *_: object) -> None:

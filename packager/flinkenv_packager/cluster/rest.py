@@ -24,7 +24,7 @@ class Address:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
     @classmethod
-    def parse(cls, text: str) -> "Address":
+    def parse(cls, text: str) -> Address:
         """HOST:PORT, or the web UI's address as a browser shows it."""
         text = text.strip()
         try:
@@ -75,7 +75,7 @@ class Rest:
     poll_seconds: float = 0.3
 
     @classmethod
-    def at(cls, address: Address) -> "Rest":
+    def at(cls, address: Address) -> Rest:
         return cls(address, address.request)
 
     def flink_version(self) -> str:
@@ -113,7 +113,7 @@ class Rest:
         body = self.request("GET", path)
         try:
             return json.loads(body)[key] if key else json.loads(body)
-        except (ValueError, KeyError, TypeError, RecursionError):
+        except ValueError, KeyError, TypeError, RecursionError:
             raise MachineError(
                 f"{self.address} does not answer {path} as a running Flink JobManager does.",
                 "Give the address of the web UI (rest.port, 8081 by default), not the RPC port.",

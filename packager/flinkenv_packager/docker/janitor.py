@@ -46,7 +46,7 @@ def main() -> None:
             with contextlib.suppress(APIError):
                 if not client.images.get(image).tags:
                     client.images.remove(image)
-    except (DockerException, RequestException):
+    except DockerException, RequestException:
         sys.exit(f"warning: Docker may still hold containers labelled {LABEL}={run_id}.")
 
 

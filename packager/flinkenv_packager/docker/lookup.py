@@ -7,6 +7,7 @@ from flinkenv_core.errors import MachineError, UsageError
 from flinkenv_packager.artifact.image_names import is_reference
 from flinkenv_packager.artifact.layout import TAR_SUFFIXES
 from flinkenv_packager.artifact.model import Artifact, image_described_by, read_artifact
+lazy from flinkenv_packager.docker.base_image import manifest_in
 
 
 def find_artifact(name: str | Path) -> Artifact:
@@ -15,10 +16,6 @@ def find_artifact(name: str | Path) -> Artifact:
 
 def _read_image(name: str) -> Artifact:
     if is_reference(name) and not name.endswith((".zip", *TAR_SUFFIXES)):
-        from flinkenv_packager.docker.base_image import (
-            manifest_in,  # Docker's SDK is slow to import.
-        )
-
         # Without a tag it is more likely a mistyped path, which is not Docker's fault.
         with contextlib.nullcontext() if ":" in name else contextlib.suppress(MachineError):
             if described := manifest_in(name):

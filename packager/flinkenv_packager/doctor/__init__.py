@@ -15,6 +15,7 @@ from flinkenv_packager.artifact import reader
 from flinkenv_packager.artifact.layout import TAR_SUFFIXES
 from flinkenv_packager.doctor import archive, installed, versions
 from flinkenv_packager.doctor.report import ClusterFacts, Finding, Report
+lazy from flinkenv_packager.doctor import dependency_file
 
 __all__ = ["ClusterFacts", "Finding", "Report", "examine"]
 
@@ -30,8 +31,6 @@ def examine(path: Path, target: ClusterFacts, own_results: Sequence[result.Resul
     elif path.name.lower().endswith((".zip", *TAR_SUFFIXES)) or _is_archive(path):
         report = archive.examine(path, target)
     else:
-        from flinkenv_packager.doctor import dependency_file  # Only this needs the resolver.
-
         report = dependency_file.examine(path, target)
     flink = versions.release_of(report.packages.get("apache-flink", ""))
     published = store.published([flink.line]) if flink else []

@@ -97,7 +97,7 @@ def read_elf(stream: IO[bytes]) -> Elf | None:
         # The loader maps a file that is cut short, and the process dies when it gets there.
         read_at(stream, max((s.offset + s.size for s in segments), default=1) - 1, 1)
         return found
-    except (struct.error, ValueError, KeyError, OverflowError):
+    except struct.error, ValueError, KeyError, OverflowError:
         return None
 
 

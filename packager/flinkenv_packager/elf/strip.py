@@ -45,7 +45,7 @@ def strip(source: Path | str, target: Path) -> bool:
     with open(source, "rb") as old, open(target, "w+b") as new:
         try:
             done = _strip(old, new) and loads_alike(old, new)
-        except (struct.error, ValueError, IndexError):
+        except struct.error, ValueError, IndexError:
             done = False
     if not done:
         target.unlink()

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from packaging.utils import canonicalize_name
+lazy import rattler
 
 from flinkenv_core.install import conda_channel
 from flinkenv_core.system import cache
@@ -44,8 +45,6 @@ def _read(path: Path) -> list[str] | None:
 
 
 async def _look_up(names: Collection[str]) -> Mapping[str, list[str] | None]:
-    import rattler
-
     client, gateway, _lease = conda_channel.connect()
     at_once = asyncio.Semaphore(_AT_ONCE)
 

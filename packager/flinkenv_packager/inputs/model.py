@@ -93,7 +93,7 @@ class Document:
     data: Mapping[str, Any]
 
     @classmethod
-    def read(cls, path: Path) -> "Document":
+    def read(cls, path: Path) -> Document:
         text = read_text(path)
         if not text.lstrip().startswith("{"):
             return cls(path, text, parse_toml(text, path))
@@ -205,7 +205,7 @@ def requirement(text: str, where: str, *folders: Path) -> Inputs:
         raise UsageError(f"{where}: {location} is a file, not a package.", f"Use -r {location}.")
     try:
         parsed = Requirement(text)
-    except (InvalidRequirement, RecursionError):
+    except InvalidRequirement, RecursionError:
         raise UsageError(
             f"{where}: {hosts_only(text)[:200]!r} is not a requirement.",
             "Write it as pip does, such as pandas==2.2.3 or 'pyarrow>=14'.",

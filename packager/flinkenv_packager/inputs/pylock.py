@@ -10,6 +10,7 @@ from typing import Any
 
 from packaging.markers import Marker
 from packaging.utils import canonicalize_name
+lazy from packaging.pylock import Pylock, PylockValidationError
 
 from flinkenv_core.errors import UsageError
 from flinkenv_core.install import uv
@@ -21,8 +22,6 @@ Package = Mapping[str, Any]
 
 
 def parse(document: Document, extras: Collection[str]) -> Inputs:
-    from packaging.pylock import Pylock, PylockValidationError  # Slow to import.
-
     try:
         lock = Pylock.from_dict(document.data)
     except PylockValidationError as error:

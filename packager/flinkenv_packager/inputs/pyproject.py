@@ -14,6 +14,7 @@ from flinkenv_core.install.markers import name_of
 from flinkenv_packager.inputs import model, pdm, pylock, setuptools_project, uv_project
 from flinkenv_packager.inputs.declared import Declared
 from flinkenv_packager.inputs.model import Document, Inputs
+lazy from flinkenv_packager.inputs import pixi, poetry
 
 _LOCKS = ("uv.lock", "poetry.lock", "pdm.lock")
 _DECLARING = {"project", "dependency-groups", "poetry", "pixi"}
@@ -31,8 +32,6 @@ def read(path: Path, extras: Collection[str]) -> Inputs:
     declared = _declared(document)
     manager = _manager(document)
     if manager == "poetry":
-        from flinkenv_packager.inputs import poetry  # Its library is slow to import.
-
         declared = poetry.declared(document, declared)
     elif manager == "pdm":
         declared = pdm.declared(document, declared)
@@ -47,8 +46,6 @@ def read(path: Path, extras: Collection[str]) -> Inputs:
     elif manager == "pdm":
         wanted = pdm.completed(document, wanted)
     elif manager == "pixi":
-        from flinkenv_packager.inputs import pixi
-
         wanted = model.merged([wanted, pixi.parse(document, tool["pixi"], extras=())])
     else:
         if declared.is_dynamic:

@@ -44,7 +44,7 @@ def reread(files: Iterable[Path], extras: Sequence[str]) -> Inputs:
     """What the dependency files say today. On a warm cache, none of them has to be readable."""
     try:
         return inputs.read(files, extras=extras)
-    except (UsageError, MachineError, OSError):
+    except UsageError, MachineError, OSError:
         return Inputs()
 
 

@@ -40,7 +40,7 @@ class ContentFlags:
     skip_import: tuple[str, ...] = ()
     torch: str = ""  # Which of PyTorch's builds, as uv names them.
 
-    def over(self, locked: "ContentFlags") -> "ContentFlags":
+    def over(self, locked: ContentFlags) -> ContentFlags:
         return replace(locked, **{name: value for name, value in vars(self).items() if value})
 
 

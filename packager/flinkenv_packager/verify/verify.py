@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from packaging.utils import canonicalize_name
 
@@ -28,10 +28,9 @@ from flinkenv_packager.cluster.rest import Address, Rest
 from flinkenv_packager.docker import lookup
 from flinkenv_packager.verify import submissions
 from flinkenv_packager.verify.verifying_jobs import VerifyingJobs
-
-if TYPE_CHECKING:
-    from flinkenv_packager.docker.base_image import Base
-    from flinkenv_packager.docker.engine import Engine
+lazy from flinkenv_packager.cluster.containers import TASK_MANAGERS, Containers
+lazy from flinkenv_packager.docker.base_image import Base, survey
+lazy from flinkenv_packager.docker.engine import Engine, connect
 
 log = logging.getLogger("flinkenv")
 
@@ -125,10 +124,8 @@ def flink_of_cluster(cluster: str, wanted: str = "") -> str:
     return actual
 
 
-def verify_image(engine: "Engine", found: Artifact, base: "Base", checks: Checks) -> Verification:
+def verify_image(engine: Engine, found: Artifact, base: Base, checks: Checks) -> Verification:
     """In session mode, then in application mode, where the JobManager runs the driver."""
-    from flinkenv_packager.cluster.containers import TASK_MANAGERS, Containers
-
     session = _in_containers(engine, found, base, checks)
     with Containers(engine, base, found.release, found.python, checks.java) as application:
         arguments = ["--job-classname", PYTHON_DRIVER, "-py", application.place(SMOKE_JOB)]
@@ -158,11 +155,6 @@ def _on_cluster(found: Artifact, address: Address, checks: Checks) -> Verificati
 
 
 def _in_docker(found: Artifact, base_image: str, checks: Checks) -> Verification:
-    from flinkenv_packager.docker.base_image import survey
-    from flinkenv_packager.docker.engine import (
-        connect,  # Docker's SDK is slow to import.
-    )
-
     if not found.format.has_interpreter:
         raise UsageError(
             f"The {found.format} format brings no interpreter, and the containers have none.",
@@ -178,9 +170,7 @@ def _in_docker(found: Artifact, base_image: str, checks: Checks) -> Verification
         return _in_containers(engine, found, base, checks)
 
 
-def _in_containers(engine: "Engine", found: Artifact, base: "Base", checks: Checks) -> Verification:
-    from flinkenv_packager.cluster.containers import TASK_MANAGERS, Containers
-
+def _in_containers(engine: Engine, found: Artifact, base: Base, checks: Checks) -> Verification:
     if base.flink:
         refuse_mismatch(found.release, base.flink, base.name)
     with Containers(engine, base, found.release, found.python, checks.java) as containers:

@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeVar
 
 from flinkenv_core.errors import FindingError
 from flinkenv_core.faults import blame, job_states
@@ -19,7 +18,6 @@ from flinkenv_packager.cluster.jobs import Cluster, Run, Submission, run
 from flinkenv_packager.verify import proof
 
 log = logging.getLogger("flinkenv")
-Value = TypeVar("Value")
 
 _CLIENT_CHATTER = re.compile("Picked up JAVA_|Job has been submitted|WARNING: |SLF4J")
 _SHOWN_LINES = 40
@@ -68,7 +66,7 @@ class VerifyingJobs:
             submission = replace(submission, variables={**submission.variables, **watched})
         return self._without_optional_libraries(lambda: self._own_once(job, submission))
 
-    def _without_optional_libraries(self, attempt: Callable[[], Value]) -> Value:
+    def _without_optional_libraries[Value](self, attempt: Callable[[], Value]) -> Value:
         """A library of this machine is a fault only if the job cannot do without it."""
         try:
             return attempt()

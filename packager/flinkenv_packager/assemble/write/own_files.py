@@ -68,7 +68,7 @@ def refuse_other_kind(path: Path, flag: str, marker: bytes) -> None:
 def _unlike_the_listing(folder: Path) -> Iterator[str]:
     try:
         hashes = dict(json.loads((folder / LISTING).read_bytes()))
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         hashes = {}
     for name in walk_files(folder):
         path = folder / name
