@@ -5,6 +5,7 @@ import logging
 import os
 import shlex
 import sys
+import warnings
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
@@ -242,9 +243,10 @@ def _holds_code(entry: os.DirEntry[str]) -> bool:
 def _works_when_imported(script: Path) -> bool:
     """Whether it calls anything outside its definitions and its `__main__` guard."""
     try:
-        statements = ast.parse(script.read_bytes()).body
+        with warnings.catch_warnings(action="ignore"):  # They are about this Python.
+            statements = ast.parse(script.read_bytes()).body
     except SyntaxError, ValueError, RecursionError:
-        return True  # It may be for a newer Python than this one.
+        return True  # It may be for another Python than this one.
     definitions = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
     for statement in statements:
         is_guard = isinstance(statement, ast.If) and "__name__ ==" in ast.unparse(statement.test)

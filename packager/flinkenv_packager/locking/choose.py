@@ -2,11 +2,8 @@
 
 import contextlib
 import logging
-import platform
 import re
-import sys
 from collections.abc import Sequence
-from pathlib import Path
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
@@ -29,6 +26,7 @@ log = logging.getLogger("flinkenv")
 FLINK = "apache-flink"
 GLIBCS = ("2.17", "2.28", *(f"2.{minor}" for minor in range(31, 41)))  # Those that uv can target.
 _PATCHES = range(40)
+_COMMON_PYTHON = "3.11"  # Flink has wheels for it from 1.19 on.
 
 
 def flink_release(inputs: Inputs, flink: str, python: str) -> Release:
@@ -142,14 +140,16 @@ def _python_pins(
     return pins
 
 
-def with_what_local_projects_require(inputs: Inputs, settings: IndexSettings) -> Inputs:
-    """Their Flink and their Python. This Python builds them, since the target's is not chosen."""
+def with_what_local_projects_require(
+    inputs: Inputs, python: str, settings: IndexSettings
+) -> Inputs:
+    """Their Flink and their Python. flinkenv's own Python is too new to build them for Flink."""
+    builder = conda.interpreter(minor_of(python or _COMMON_PYTHON))
     parts = [inputs]
     for local in inputs.locals:
-        metadata = wheel_of(local.path, Path(sys.executable), settings).metadata
+        metadata = wheel_of(local.path, builder.executable, settings).metadata
         extras = ["", *re.findall(r"[\w.-]+", local.extras)]
-        here = platform.python_version()
-        declared = [wanted for extra in extras for wanted in metadata.requirements(here, extra)]
+        declared = [r for extra in extras for r in metadata.requirements(builder.minor, extra)]
         flinks = [Requirement(f"{FLINK}{r.specifier}") for r in declared if name_of(r) == FLINK]
         pythons = metadata.values("Requires-Python")
         parts.append(

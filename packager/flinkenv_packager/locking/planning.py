@@ -87,7 +87,7 @@ def _flink_of(
     except UsageError as error:
         if error.id != "flink-version-open" or not inputs.locals:
             raise
-    fuller = choose.with_what_local_projects_require(inputs, settings)
+    fuller = choose.with_what_local_projects_require(inputs, options.python, settings)
     return choose.flink_release(fuller, options.flink, options.python), fuller
 
 

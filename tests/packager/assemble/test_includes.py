@@ -91,6 +91,12 @@ def test_a_script_in_a_root_is_told_from_a_module(source, is_script):
     assert select("train.py").scripts == []
 
 
+def test_a_script_is_read_without_this_pythons_warnings(recwarn):
+    write(Path(), {"patterns.py": r"DIGIT = '\d'"})
+    assert select(".").scripts == []
+    assert not recwarn.list
+
+
 def test_includes_that_could_not_work_are_refused():
     touch("my-job.py", "a/x.py", "b/x.py", "loop/__init__.py", "my-notes/a.txt")
     Path("loop/again").symlink_to(".")

@@ -118,3 +118,13 @@ def test_a_changed_local_wheel_makes_the_lock_stale():
     flinkenv(*asked, "--check")
     wheel(Path("dist"), "own", {"own.py": "A = 2"})
     assert "own: 1.0 as it was" in flinkenv(*asked, "--check", expect=1).stderr
+
+
+def test_a_local_project_names_its_flink_on_a_python_that_flink_supports():
+    setup = """import imp, setuptools  # Python 3.12 removed imp.
+flink = "apache-flink==1.20.1; python_version < '3.12'"
+setuptools.setup(name="shop", version="1.0", py_modules=["shop"], install_requires=[flink])
+"""
+    write(Path("project"), {"setup.py": setup, "shop.py": ""})
+    packages = flinkenv_json("lock", "./project", "-o", "shop.lock.json")["packages"]
+    assert (packages["apache-flink"], packages["shop"]) == ("1.20.1", "1.0")
