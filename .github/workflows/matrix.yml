@@ -15,6 +15,9 @@ jobs:
     runs-on: ubuntu-24.04
     steps:
       - uses: actions/checkout@v4
+      - uses: actions/setup-python@v6
+        with:
+          python-version-file: .python-version
       - run: ./noxw -s discover
       - uses: actions/upload-artifact@v4
         with:
@@ -35,6 +38,9 @@ jobs:
       FLINKENV_CACHE_MAX_GB: "8"
     steps:
       - uses: actions/checkout@v4
+      - uses: actions/setup-python@v6
+        with:
+          python-version-file: .python-version
       - uses: actions/download-artifact@v4
         with:
           name: data
@@ -64,6 +70,9 @@ jobs:
     environment: github-pages
     steps:
       - uses: actions/checkout@v4
+      - uses: actions/setup-python@v6
+        with:
+          python-version-file: .python-version
       - uses: actions/download-artifact@v4
         with:
           name: data

@@ -17,8 +17,11 @@ jobs:
     timeout-minutes: 40
     steps:
       - uses: actions/checkout@v4
+      - uses: actions/setup-python@v6
+        with:
+          python-version-file: .python-version
       # debootstrap, which makes the stand-in images, needs root.
-      - run: sudo bash .ci/run
+      - run: sudo env "PATH=$PATH" bash .ci/run
 
   extended:
     if: github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'
@@ -26,4 +29,7 @@ jobs:
     timeout-minutes: 240
     steps:
       - uses: actions/checkout@v4
-      - run: sudo FLINKENV_CACHE_MAX_GB=8 bash .ci/run -m extended
+      - uses: actions/setup-python@v6
+        with:
+          python-version-file: .python-version
+      - run: sudo env "PATH=$PATH" FLINKENV_CACHE_MAX_GB=8 bash .ci/run -m extended
