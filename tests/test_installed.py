@@ -58,7 +58,8 @@ def test_another_user_runs_it_from_an_installation_that_they_cannot_write_to():
     with tempfile.TemporaryDirectory() as folder:
         # pytest's folders, and perhaps this Python, are for root's eyes only.
         (root := Path(folder)).chmod(0o755)
-        shutil.copytree(conda.interpreter("3.11").entry.path, root / "python", symlinks=True)
+        python = conda.interpreter((ROOT / ".python-version").read_text().strip())
+        shutil.copytree(python.entry.path, root / "python", symlinks=True)
         (root / "python").chmod(0o755)
         install = ("pip", "install", "--system", "--link-mode=copy", "--python")
         run(find_uv_bin(), *install, root / "python/bin/python", ROOT, cwd=root)

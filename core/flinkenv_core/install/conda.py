@@ -19,6 +19,7 @@ lazy from rattler.package_streaming import download_and_extract
 from flinkenv_core.errors import ConflictError, MachineError
 from flinkenv_core.facts import platform
 from flinkenv_core.facts.platform import Platform
+from flinkenv_core.facts.versions import numbers
 from flinkenv_core.install import conda_channel
 from flinkenv_core.system import cache
 from flinkenv_core.system.files import digest, write_text
@@ -64,13 +65,20 @@ class Jdk:
         return nested if nested.is_dir() else self.entry.path
 
 
+def python_spec(minor: str, patches: Sequence[str] = ()) -> str:
+    """CPython, and neither PyPy nor a free-threaded build. conda-forge renamed it at 3.13."""
+    versions = "|".join(f"=={patch}" for patch in patches) or f"{minor}.*"
+    build = "*cpython" if numbers(minor) < (3, 13) else f"*_cp{minor.replace('.', '')}"
+    return f"python {versions} {build}"
+
+
 @functools.cache
 def interpreter(
     minor: str, target: Platform | None = None, pins: tuple[CondaPin, ...] = ()
 ) -> Interpreter:
     """CPython `minor`: the newest one, or exactly `pins` from a lock."""
     target = target or platform.native()
-    pins = pins or solve([f"python {minor}.* *cpython"], target)
+    pins = pins or solve([python_spec(minor)], target)
     return Interpreter(minor, target, pins, install(pins))
 
 

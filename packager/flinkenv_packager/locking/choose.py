@@ -130,11 +130,11 @@ def _python_pins(
 ) -> tuple[CondaPin, ...]:
     if patch:
         with contextlib.suppress(ConflictError):
-            return conda.solve([f"python =={patch} *cpython"], target)
-    pins = conda.solve([f"python {minor}.* *cpython"], target)
+            return conda.solve([conda.python_spec(minor, [patch])], target)
+    pins = conda.solve([conda.python_spec(minor)], target)
     newest = next(pin.version for pin in pins if pin.name == "python")
     if newest not in allowed:
-        return conda.solve([f"python {'|'.join(f'=={v}' for v in allowed)} *cpython"], target)
+        return conda.solve([conda.python_spec(minor, allowed)], target)
     if patch:
         log.info("conda-forge has no Python %s; using %s", patch, newest)
     return pins

@@ -74,4 +74,5 @@ def test_conda_packs_output_works_but_for_tls_and_pickles(prefix, tools, tmp_pat
 @pytest.mark.parametrize("options", ["-qr1", "-qry1"])
 def test_a_zipped_conda_environment_has_no_error(prefix, tmp_path, options):
     archive = packers.zip_r(tmp_path / "env.zip", prefix.parent, "env", options=options)
-    assert set(findings(archive, expect=0)) == {"top-folder", "no-ca-certificates"}
+    warnings = {"top-folder", "no-ca-certificates", "pyarrow-runs-pickles"}
+    assert set(findings(archive, expect=0)) == warnings
