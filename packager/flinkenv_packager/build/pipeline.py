@@ -5,6 +5,7 @@ import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from packaging.requirements import Requirement
 
@@ -29,7 +30,10 @@ from flinkenv_packager.locking import heavy
 from flinkenv_packager.locking import lock as locks
 from flinkenv_packager.locking.choose import FLINK
 from flinkenv_packager.locking.lock import Lock
-lazy from flinkenv_packager.verify.verify import DEFAULT_TIMEOUT, Verification, verify
+lazy from flinkenv_packager.verify.verify import DEFAULT_TIMEOUT, verify
+
+if TYPE_CHECKING:  # Not lazy: a dataclass looks up the names in its annotations.
+    from flinkenv_packager.verify.verify import Verification
 
 log = logging.getLogger("flinkenv")
 

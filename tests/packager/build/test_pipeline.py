@@ -8,6 +8,7 @@ import re
 import shutil
 import socket
 import subprocess
+import sys
 import tomllib
 import zipfile
 from pathlib import Path
@@ -444,3 +445,10 @@ def test_every_line_of_the_table_builds_and_verifies(release):
     verification = flinkenv_json("build", "--flink", release.line, "-o", name)["verification"]
     assert verification["versions"]["flink"] == release.version
     Path(name).unlink()
+
+
+def test_a_build_loads_the_verifier_only_when_it_verifies():
+    code = "import sys, flinkenv_packager.build.dispatch; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "flinkenv_packager.build.pipeline" in loaded
+    assert "flinkenv_packager.verify.verify" not in loaded
